@@ -1,0 +1,1 @@
+"""Frames to events: everything that runs on the device."""

@@ -1,0 +1,82 @@
+"""Boxes, and the detections that carry them."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, centre: complex, width: float, height: float) -> "Box":
+        return cls(centre.real - width / 2, centre.imag - height / 2, width, height)
+
+    @property
+    def centre(self) -> complex:
+        return complex(self.x + self.width / 2, self.y + self.height / 2)
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
+    def size(self) -> float:
+        return math.sqrt(self.width * self.height)
+
+    def shared(self, other: "Box") -> float:
+        """The area that two boxes have in common."""
+        width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        return width * height if width > 0 and height > 0 else 0.0
+
+    def iou(self, other: "Box") -> float:
+        shared = self.shared(other)
+        return shared and shared / (self.area + other.area - shared)
+
+    def covers(self, other: "Box") -> bool:
+        """Whether two boxes are on one face: most of the smaller lies inside the larger."""
+        return self.shared(other) > 0.5 * min(self.area, other.area)
+
+    def clipped(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """Whole pixels inside a picture."""
+        left, right = (min(max(round(x), 0), width) for x in (self.x, self.x + self.width))
+        top, bottom = (min(max(round(y), 0), height) for y in (self.y, self.y + self.height))
+        return left, top, right - left, bottom - top
+
+
+class Detection(NamedTuple):
+    box: Box
+    landmarks: np.ndarray  # (5, 2): eyes, nose, mouth corners, the picture's left first
+    confidence: float
+
+    @property
+    def roll(self) -> float:
+        """The face's tilt in radians, clockwise on the screen."""
+        (x1, y1), (x2, y2), _, (x3, y3), (x4, y4) = self.landmarks.tolist()
+        return math.atan2(x1 + x2 - x3 - x4, y3 + y4 - y1 - y2)
+
+
+class Detector(Protocol):
+    def detect(
+        self, picture: np.ndarray, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
+    ) -> list[Detection]:
+        """Faces of `min_face` pixels or more within `region`, but for those at the `known` boxes."""
+
+    def follow(self, picture: np.ndarray, last: Detection) -> Detection | None:
+        """The face that was at `last` a frame ago, if it is still near there."""
+
+
+def distinct(detections: Iterable[Detection], known: Iterable[Box] = ()) -> list[Detection]:
+    """The most confident detection of each face."""
+    kept, taken = [], list(known)
+    for detection in sorted(detections, key=lambda d: -d.confidence):
+        if not any(map(detection.box.covers, taken)):
+            kept.append(detection)
+            taken.append(detection.box)
+    return kept

@@ -1,0 +1,147 @@
+"""The Python API."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pyraface.edge.albums import Item
+from pyraface.edge.bundle import Bundle
+from pyraface.edge.enrolment import Enrolment, enrol
+from pyraface.edge.errors import PyrafaceError, UnusableFaceError
+from pyraface.edge.faces import MIN_FACE, Cutout, Face
+from pyraface.edge.gallery import Gallery
+from pyraface.edge.harvest import on_all_cores, shoot, shots_of
+from pyraface.edge.matching import FALSE_ACCEPT_RATE
+from pyraface.edge.model import Model
+from pyraface.edge.names import clean_name, name_key
+from pyraface.edge.pictures import as_bgr
+from pyraface.edge.roster import Roster
+from pyraface.edge.tracker import Tracker
+from pyraface.edge.visits import Event
+
+Embedded = list[tuple[Cutout, np.ndarray]]
+
+
+class Recognizer:
+    """Names the faces in OpenCV's BGR `uint8` pictures. Use each recognizer from one thread at a time.
+
+    >>> with Recognizer(gallery="people.db") as recognizer:
+    ...     recognizer.enroll("Ann", read_picture("ann.jpg"))
+    ...     [face.name for face in recognizer.identify(read_picture("door.jpg"))]
+    ['Ann', None]
+    """
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        gallery: str | Path | None = None,
+        threads: int = 1,
+        *,
+        false_accept_rate: float = FALSE_ACCEPT_RATE,
+        min_face: float = MIN_FACE,
+        runtime: str = "auto",
+        precision: str = "auto",
+    ) -> None:
+        if not 16 <= min_face <= 2000:
+            raise PyrafaceError(f"the smallest face must be from 16 to 2000 pixels, not {min_face}")
+        self.model = Model(Bundle.open(model), runtime, threads, precision)
+        self.min_face = min_face
+        self.gallery = Gallery(gallery)
+        try:
+            self.roster = Roster(self.model, self.gallery, false_accept_rate)
+        except BaseException:
+            self.gallery.close()
+            raise
+        self.tracker = self.new_tracker()
+
+    def __enter__(self) -> "Recognizer":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.gallery.close()
+
+    def identify(self, photo: np.ndarray) -> list[Face]:
+        """The faces in one picture, the largest first, with no memory of the last."""
+        photo = as_bgr(photo)
+        return self._named(self._embedded(self.model, photo), photo.shape)
+
+    def identify_files(self, items: Iterable[Item]) -> Iterator[tuple[Item, list[Face] | PyrafaceError]]:
+        """`identify` for many files, in order, decoded on all cores. A bad file gives its error."""
+
+        def work(model: Model, item: Item) -> tuple[Item, tuple[Embedded, tuple[int, ...]] | PyrafaceError]:
+            try:
+                if item.is_video:
+                    raise PyrafaceError("is a video; use `edge-run --source` for it")
+                photo = item.picture()
+            except PyrafaceError as error:
+                return item, error
+            return item, (self._embedded(model, photo), photo.shape)
+
+        for item, result in on_all_cores(self.model, work, items):
+            yield item, result if isinstance(result, PyrafaceError) else self._named(*result)
+
+    def track(self, frame: np.ndarray, time: float | None = None) -> list[Face]:
+        """The faces in the next frame of a stream. Give `time`, in seconds, unless it has 30 frames a second."""
+        return self.tracker.update(as_bgr(frame), time)
+
+    @property
+    def events(self) -> list[Event]:
+        """What the last call of `track` raised."""
+        return self.tracker.events
+
+    def new_tracker(self) -> Tracker:
+        """A tracker for one more stream, which shares this model and these people."""
+        return Tracker(self.roster, self.min_face)
+
+    def enroll(self, name: str, photo: np.ndarray, trust: bool = False) -> Enrolment:
+        """Add one photo of a person. Raises `UnusableFaceError`, a `ValueError`, where it has no one usable face."""
+        result = enrol(self.roster, clean_name(name), [shoot(self.model, as_bgr(photo))], trust)
+        for problem in result.skipped.values():
+            raise UnusableFaceError(problem)
+        return result
+
+    def enroll_files(self, people: dict[str, list[Item]], trust: bool = False) -> Iterator[Enrolment]:
+        """Enrol each person from their photos and videos, decoded on all cores. Each is stored whole or not at all."""
+        shots = on_all_cores(self.model, shots_of, (item for items in people.values() for item in items))
+        for name, items in people.items():
+            yield enrol(self.roster, name, [shot for _ in items for shot in next(shots)], trust)
+
+    def disown(self, name: str, crop: np.ndarray) -> None:
+        """Record that an event's crop is not this person, so that faces like it are not given their name again."""
+        if self.roster.matcher().find(name) is None:
+            raise PyrafaceError(f"nobody is called {clean_name(name)}; `pyraface people` lists them")
+        self.gallery.add(name, [(crop, self.model.embed_steadily(crop))], self.roster.embedder, impostor=True)
+
+    def people(self) -> dict[str, int]:
+        """Everyone who can be named, with their number of photos."""
+        people = sorted(self.roster.matcher().people, key=lambda person: name_key(person.name))
+        return {person.name: person.photos for person in people}
+
+    def rename(self, old: str, new: str) -> None:
+        self._refuse_if_carried(old)
+        self._refuse_if_carried(new)
+        self.gallery.rename(old, new)
+
+    def remove(self, name: str) -> None:
+        self._refuse_if_carried(name)
+        self.gallery.remove(name)
+
+    def _refuse_if_carried(self, name: str) -> None:
+        if name_key(name) in self.roster.carried:
+            remedy = "export it with --no-people, and enrol those whom you want"
+            raise PyrafaceError(f"{clean_name(name)} is carried by the bundle {self.model.bundle.path}; {remedy}")
+
+    def _embedded(self, model: Model, photo: np.ndarray) -> Embedded:
+        return [(cutout, model.embed(cutout.crop)) for cutout in model.find(photo, self.min_face)]
+
+    def _named(self, embedded: Embedded, shape: tuple[int, ...]) -> list[Face]:
+        matcher, faces = self.roster.matcher(), []
+        for (detection, _, problem), vector in embedded:
+            verdict = matcher.judge(vector)
+            box, name = detection.box.clipped(shape[1], shape[0]), None if problem else verdict.name
+            faces.append(Face(box, detection.landmarks, name, verdict.score, vector, problem))
+        return faces

@@ -1,0 +1,58 @@
+"""TFLite files through LiteRT, or through `tflite-runtime` where that is the one installed."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.runtimes import Network
+
+PLANNED_PIXELS = 2_000_000  # the input sizes that one network keeps memory for add up to about this
+PLANS = 24
+
+
+class LiteRT:
+    suffix = "tflite"
+    accelerated = False
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        for package, self.name in (("ai_edge_litert", "LiteRT"), ("tflite_runtime", "tflite-runtime")):
+            if find_spec(package):
+                self.interpreter = import_module(f"{package}.interpreter").Interpreter
+                return
+        raise PyrafaceError("LiteRT is not installed; run `pip install ai-edge-litert`, or use --runtime onnx")
+
+    def load(self, model: bytes, on_gpu: bool = False) -> Network:
+        plans: dict[tuple[int, ...], Network] = {}  # the most recently used last
+
+        def network(pixels: np.ndarray) -> np.ndarray:
+            plan = plans.pop(pixels.shape, None)
+            if plan is None:
+                while len(plans) >= PLANS or sum(shape[0] * shape[1] for shape in plans) > PLANNED_PIXELS:
+                    del plans[next(iter(plans))]
+                plan = _plan(self.interpreter(model_content=model, num_threads=self.threads), pixels.shape)
+            plans[pixels.shape] = plan
+            return plan(pixels)
+
+        return network
+
+
+def _plan(interpreter: Any, shape: tuple[int, ...]) -> Network:
+    """Lay an interpreter's memory out for one input shape."""
+    source = interpreter.get_input_details()[0]["index"]
+    interpreter.resize_tensor_input(source, (1, *shape))
+    interpreter.allocate_tensors()
+    details = interpreter.get_output_details()[0]
+    feed, result = interpreter.tensor(source), interpreter.tensor(details["index"])
+    scale, zero = details["quantization"]
+    values = (np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32) - zero) * np.float32(scale)
+
+    def run(pixels: np.ndarray) -> np.ndarray:
+        feed()[0] = pixels
+        interpreter.invoke()
+        return values.take(result()[0].view(np.uint8)) if scale else result()[0].copy()
+
+    return run

@@ -1,0 +1,23 @@
+"""Events on standard output."""
+
+import json
+
+from pyraface.edge.sinks import Sink
+from pyraface.edge.visits import Event
+
+
+class Console(Sink):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+
+    def event(self, event: Event) -> None:
+        print(json.dumps(event.to_json()) if self.as_json else _sentence(event), flush=True)
+
+
+def _sentence(event: Event) -> str:
+    what = {
+        "recognized": f"{event.name} recognized (score {event.score:.2f})",
+        "unknown": "unknown person",
+        "left": f"{event.name or 'unknown person'} left",
+    }.get(event.kind, event.kind.replace("_", " "))
+    return f"{event.time.astimezone():%H:%M:%S}  {event.camera}: {what}"

@@ -1,0 +1,35 @@
+"""A pin that goes high for a while when a chosen person is recognised."""
+
+import threading
+import warnings
+
+from gpiozero import DigitalOutputDevice, GPIOZeroError
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.names import name_key
+from pyraface.edge.sinks import Sink
+from pyraface.edge.visits import Event
+
+
+class Gpio(Sink):
+    def __init__(self, pin: int, people: list[str], seconds: float) -> None:
+        self.people, self.seconds = set(map(name_key, people)), seconds
+        self._timer = threading.Timer(0, lambda: None)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # one for each pin library that gpiozero tries and lacks
+                self.device = DigitalOutputDevice(pin, initial_value=False)
+        except (GPIOZeroError, OSError) as error:
+            raise PyrafaceError(f"GPIO {pin}: {error}; use a free BCM number, as a user in the gpio group") from None
+
+    def event(self, event: Event) -> None:
+        if event.kind == "recognized" and event.name and name_key(event.name) in self.people:
+            self._timer.cancel()
+            self.device.on()
+            self._timer = threading.Timer(self.seconds, self.device.off)
+            self._timer.start()
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self.device.off()
+        self.device.close()

@@ -1,0 +1,42 @@
+"""Each event as a JSON POST."""
+
+import base64
+import json
+import urllib.request
+from datetime import datetime, timedelta, timezone
+from urllib.parse import unquote, urlsplit
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.sinks import SlowSink
+from pyraface.edge.urls import redact
+from pyraface.edge.visits import Event
+
+TIMEOUT, ROOM = 5.0, 100
+STALE = timedelta(seconds=30)  # a door must not open for someone who came long ago
+
+
+class Webhook(SlowSink):
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError
+        except ValueError:
+            raise PyrafaceError("--webhook is not a usable URL; write it as https://host/path") from None
+        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self.login = unquote(f"{parts.username}:{parts.password or ''}") if parts.username else None
+        super().__init__(f"webhook {redact(url)}", ROOM)
+
+    def deliver(self, event: Event) -> None:
+        if datetime.now(timezone.utc) - event.time > STALE:
+            raise TimeoutError("it has fallen behind")
+        request = urllib.request.Request(self.url, json.dumps(event.to_json()).encode())
+        request.add_header("Content-Type", "application/json")
+        if self.login:
+            request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(self.login.encode()).decode())
+        try:
+            urllib.request.urlopen(request, timeout=TIMEOUT).close()
+        except OSError:
+            raise
+        except Exception as error:  # these quote the path, which may be the secret
+            raise ConnectionError(type(error).__name__) from None

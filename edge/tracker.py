@@ -1,0 +1,232 @@
+"""Faces through a stream: search where something moved, follow what was found, and name each visit once.
+
+A name is shown only while fresh looks bear it out. When one does not, the face goes on as a new, nameless visit and
+the named one waits out of sight. If the face proves to be the same person the two are joined, with no new event.
+"""
+
+from itertools import count
+
+import numpy as np
+
+from pyraface.edge.boxes import Detection
+from pyraface.edge.faces import MIN_FACE, Face, cut_out
+from pyraface.edge.matching import Matcher
+from pyraface.edge.motion import Motion
+from pyraface.edge.quality import turn
+from pyraface.edge.roster import Roster
+from pyraface.edge.visits import Event, Visit
+
+# In frames.
+SEARCH, SWEEP = 3, 30  # between looks for motion, and between searches of the whole frame
+RETRY, RECHECK = 3, 5  # between looks at a face that is undecided, and at one that is decided
+PASSING = 5  # a face seen for fewer, and never named, raises no event
+# In seconds.
+PATIENCE = 2.0  # out of sight before a visit ends
+DOUBT, LONG_DOUBT = 1.0, 3.0  # of usable looks before `unknown`; the longer for a face that is nearly someone
+NEARLY = 0.12
+VISIT_CHANCES = 2  # the running mean is judged more than once, so it gets only this share of the rate
+UNBROKEN, UNBROKEN_RATE = 0.72, 1e-6  # a cosine, and a rarity, that show a look to be of the face followed so far
+UNRELATED = 0.05  # looks less alike than this share of different people's are not of one face
+
+
+class Tracker:
+    """One for each stream. `events` holds those of the last call."""
+
+    def __init__(self, roster: Roster, min_face: float = MIN_FACE) -> None:
+        self.roster, self.model, self.min_face = roster, roster.model, min_face
+        self.motion = Motion(min_face)
+        self.visits: list[Visit] = []
+        self.events: list[Event] = []
+        self.frame, self.now = -1, 0.0
+        self._ids = count(1)
+        self._search_at = self._sweep_at = 0
+        self._size = (0, 0)
+
+    def update(self, picture: np.ndarray, now: float | None = None) -> list[Face]:
+        """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""
+        self.frame += 1
+        self.now = self.frame / 30 if now is None else now
+        self.events = []
+        if self._size != picture.shape[1::-1]:
+            self._size = picture.shape[1::-1]
+            self._search_at = self._sweep_at = self.frame
+            for visit in self.visits:
+                visit.visible = False
+        self._follow(picture)
+        if self.frame >= self._search_at:
+            self._search(picture)
+        if not self.visits:
+            return []
+        for visit in self._in_view():
+            visit.seen, visit.frames = self.now, visit.frames + 1
+            if visit.parent:
+                visit.parent.seen = self.now
+            if self.frame >= visit.due:
+                self._look(visit, picture)
+        for visit in [visit for visit in self.visits if self.now - visit.seen > PATIENCE]:
+            self._end(visit)
+        return [self._face(visit) for visit in self._in_view()]
+
+    def finish(self) -> list[Event]:
+        """End every visit, as the stream has ended."""
+        self.events = []
+        for visit in sorted(self.visits, key=lambda visit: visit.announced):
+            self._end(visit)
+        self._size = (0, 0)
+        return self.events
+
+    def _in_view(self) -> list[Visit]:
+        return [visit for visit in self.visits if visit.visible]
+
+    def _follow(self, picture: np.ndarray) -> None:
+        followed: list[Visit] = []
+        for visit in self._in_view():
+            found = self.model.detector.follow(picture, visit.detection)
+            rival = found and next((other for other in followed if other.detection.box.iou(found.box) > 0.4), None)
+            if found is None or rival:
+                visit.visible = False
+                self._sweep_at = min(self._sweep_at, self.frame)
+                if rival:  # two paths crossed, and it is not known whose face is left
+                    rival.due = self.frame
+                continue
+            if found.box.iou(visit.detection.box) < 0.5:
+                visit.due = self.frame
+            visit.detection = found
+            followed.append(visit)
+
+    def _search(self, picture: np.ndarray) -> None:
+        self._search_at = self.frame + SEARCH
+        known = [visit.detection.box for visit in self._in_view()]
+        region = self.motion.look(picture, known)
+        if self.frame >= self._sweep_at:
+            self._sweep_at, region = self.frame + SWEEP, None
+        elif region is None:
+            return
+        for detection in self.model.detector.detect(picture, self.min_face, region, known):
+            box = detection.box
+            near = [v for v in self.visits if not v.visible and abs(v.detection.box.centre - box.centre) < 2 * box.size]
+            last = max(near, key=lambda visit: (visit.seen, not visit.announced), default=None)
+            if last and not last.announced:
+                last.detection, last.visible, last.due = detection, True, self.frame
+            else:
+                self._begin(detection, last)
+
+    def _begin(self, detection: Detection, parent: Visit | None) -> Visit:
+        self.visits.append(Visit(next(self._ids), detection, self.now, parent))
+        return self.visits[-1]
+
+    def _hand_over(self, old: Visit, new: Visit) -> Visit:
+        """The face in view goes on as another visit."""
+        new.detection, new.vector, new.problem = old.detection, old.vector, old.problem
+        new.seen, new.visible, old.visible = self.now, True, False
+        return new
+
+    def _look(self, visit: Visit, picture: np.ndarray) -> None:
+        _, crop, visit.problem = cut_out(picture, visit.detection)
+        if visit.problem and visit.name is None and visit.vector is not None:
+            visit.due = self.frame + 1  # nothing to learn from this view, but the next may be usable
+            return
+        matcher = self.roster.matcher()
+        vector = visit.vector = self.model.embed(crop)
+        if not vector.any():
+            visit.problem = "one that the model has no vector for"
+        if visit.looks and not self._still(visit, vector, matcher):
+            visit = self._hand_over(visit, self._begin(visit.detection, visit if visit.announced else visit.parent))
+        merit = visit.detection.box.size * (1 - turn(visit.detection)) - 1e4 * bool(visit.problem)
+        if merit > visit.crop_merit:
+            visit.crop, visit.crop_problem, visit.crop_merit = crop, visit.problem, merit
+        if not visit.problem:
+            visit.add(vector, self.now)
+            if visit.name is None:
+                visit = self._decide(visit, vector, matcher)
+        pause = RECHECK if visit.announced else RETRY if visit.looks > 2 else 1
+        visit.due, visit.people_version = self.frame + pause, matcher.version
+
+    def _still(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
+        """Whether this look is of the person that the visit has been about."""
+        if visit.name is None:
+            return bool(visit.problem or matcher.alike(vector[None], visit.direction[None], UNRELATED).all())
+        if visit.people_version != matcher.version and matcher.judge(visit.mean).name != visit.name:
+            visit.seen = -np.inf  # renamed, removed or disowned
+            return False
+        verdict = matcher.judge(vector)
+        if verdict.name == visit.name and not visit.problem:
+            visit.verdict = verdict
+            return True
+        return verdict.name in (None, visit.name) and self._unbroken(visit, vector, matcher)
+
+    def _unbroken(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
+        direction = visit.direction
+        return (
+            float(vector @ direction) >= UNBROKEN and matcher.alike(vector[None], direction[None], UNBROKEN_RATE).all()
+        )
+
+    def _decide(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> Visit:
+        """Weigh a nameless visit after a usable look, and return the visit that the face goes on as."""
+        verdict = matcher.judge(visit.mean, VISIT_CHANCES)
+        if verdict.name is None and visit.looks > 2:
+            # A good view may follow poor ones. Each such try gets a smaller share of the rate, so they sum to a bound.
+            lately = matcher.judge(np.mean(visit.recent, 0), VISIT_CHANCES * visit.looks**2)
+            verdict = lately if lately.name else verdict
+        visit.verdict = verdict
+        waiting = [other for other in self.visits if other.announced and not other.visible and other.seen > -np.inf]
+        if verdict.name and visit.looks > 1 and matcher.judge(vector, 0.1).name == verdict.name:
+            if same := next((other for other in waiting if other.name == verdict.name), None):
+                return self._join(visit, same)
+            fresh = self._hand_over(visit, self._begin(visit.detection, None)) if visit.announced else visit
+            if fresh is not visit:  # reported as a stranger before this view, or before they were enrolled
+                fresh.crop, fresh.verdict = visit.crop, verdict
+                self._end(visit)
+            fresh.total, fresh.looks = np.sum(visit.recent, 0), len(visit.recent)
+            self._announce(fresh, verdict.name)
+            return fresh
+        if visit.announced:
+            return visit
+        if same := next((other for other in waiting if other.looks and self._unbroken(other, vector, matcher)), None):
+            return self._join(visit, same)
+        if visit.looks > 2 and self.now - visit.began >= (LONG_DOUBT if verdict.shortfall < NEARLY else DOUBT):
+            if same := self._same_stranger(visit, matcher):
+                return self._join(visit, same)
+            self._announce(visit, None)
+        return visit
+
+    def _same_stranger(self, visit: Visit, matcher: Matcher) -> Visit | None:
+        for other in self.visits:
+            if other.announced and other.name is None and not other.visible and other.looks:  # noqa: SIM102
+                if matcher.alike(visit.direction[None], other.direction[None], 1e-3).all():
+                    return other
+        return None
+
+    def _join(self, visit: Visit, earlier: Visit) -> Visit:
+        self.visits.remove(visit)
+        return self._hand_over(visit, earlier)
+
+    def _announce(self, visit: Visit, name: str | None) -> None:
+        visit.announced, visit.name, visit.parent = True, name, None
+        self._emit("recognized" if name else "unknown", visit)
+
+    def _end(self, visit: Visit) -> None:
+        self.visits.remove(visit)
+        if not visit.announced and visit.frames >= PASSING and not self._accounted_for(visit):
+            self._announce(visit, None)
+        if visit.announced:
+            self._emit("left", visit)
+
+    def _accounted_for(self, visit: Visit) -> bool:
+        """Whether a visit that ends undecided was likely a poor view of someone who is reported already."""
+        others = [other for other in self.visits if other.announced]
+        if visit.looks < 3:
+            return visit.parent is not None or any(other.id > visit.id for other in others)
+        if visit.verdict.shortfall < NEARLY and any(other.name == visit.verdict.nearest for other in others):
+            return True
+        return self._same_stranger(visit, self.roster.matcher()) is not None
+
+    def _emit(self, kind: str, visit: Visit) -> None:
+        box = visit.detection.box.clipped(*self._size)
+        view = (visit.crop, visit.crop_problem)
+        self.events.append(Event(kind, visit.name, visit.verdict.score, visit.id, self.frame, box, None, *view))
+
+    def _face(self, visit: Visit) -> Face:
+        assert visit.vector is not None
+        box, landmarks = visit.detection.box.clipped(*self._size), visit.detection.landmarks
+        return Face(box, landmarks, visit.name, visit.verdict.score, visit.vector, visit.problem, visit.id)

@@ -1,0 +1,78 @@
+"""One person's stay in front of a camera: the evidence gathered, and the events that report it."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+import numpy as np
+
+from pyraface.edge.boxes import Detection
+from pyraface.edge.matching import Verdict
+from pyraface.edge.metrics import unit
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    kind: str  # recognized, unknown or left; and from a live source, camera_lost and camera_back
+    name: str | None = None
+    score: float = 0.0
+    track: int | None = None
+    frame: int = 0
+    box: tuple[int, int, int, int] | None = None
+    camera: str | None = None
+    crop: np.ndarray | None = field(default=None, repr=False)  # the visit's best view; never part of the JSON
+    problem: str | None = None  # why even that view cannot be judged
+    time: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "event": self.kind,
+            "name": self.name,
+            "score": round(self.score, 3),
+            "track": self.track,
+            "frame": self.frame,
+            "time": self.time.isoformat(timespec="milliseconds"),
+            "box": self.box and list(self.box),
+            "camera": self.camera,
+        }
+
+
+@dataclass(eq=False)
+class Visit:
+    id: int
+    detection: Detection
+    seen: float  # when it was last in view, in seconds
+    parent: "Visit | None" = None  # who was last seen at this place, and whom this may turn out to be
+    visible: bool = True
+    frames: int = 0
+    announced: bool = False
+    name: str | None = None
+    verdict: Verdict = Verdict(None)  # noqa: RUF009
+    people_version: int = 0
+    due: int = 0  # the frame of its next look
+    vector: np.ndarray | None = None  # of the last look, usable or not
+    problem: str | None = None
+    crop: np.ndarray | None = None
+    crop_problem: str | None = None
+    crop_merit: float = -np.inf
+    # The usable looks.
+    looks: int = 0
+    began: float = 0.0
+    total: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
+    recent: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=2))
+
+    def add(self, vector: np.ndarray, now: float) -> None:
+        self.began = self.began if self.looks else now
+        self.total = self.total + vector
+        self.looks += 1
+        self.recent.append(vector)
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Not scaled to unit length: its score is the mean of the looks' scores, so looks that say no count."""
+        return self.total / max(self.looks, 1)
+
+    @property
+    def direction(self) -> np.ndarray:
+        return unit(self.total)

@@ -1,0 +1,76 @@
+"""Who may use the page: this machine's own browser, or anyone with the token. Never another site."""
+
+import hmac
+import ipaddress
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from pyraface.edge.errors import PyrafaceError
+
+OPEN_PATHS = ("/healthz", "/style.css")
+SHORTEST_TOKEN = 12
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'self'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+SIGN_IN = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>Pyraface</title>
+<link rel="icon" href="data:,"><link rel="stylesheet" href="/style.css">
+<form class="card sign-in" method="post" action="/"><h1>Pyraface</h1>
+<label for="token">This device's token</label><input id="token" name="token" type="password" required autofocus>
+<button class="primary">Open</button></form></html>"""
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def guard(host: str, port: int, token: str | None) -> Any:
+    if token is None and not is_loopback(host):
+        raise PyrafaceError(f"on {host} others can reach the page, so it needs --web-token or PYRAFACE_TOKEN")
+    if token is not None and len(token) < SHORTEST_TOKEN:
+        raise PyrafaceError(f"the token needs {SHORTEST_TOKEN} characters or more; `openssl rand -hex 16` makes one")
+    cookie = f"pyraface_{port}"
+
+    def seal(text: object) -> str:  # the cookie is not the token itself, since browsers send it to every port
+        return hmac.digest(str(text).encode(errors="replace"), cookie.encode(), "sha256").hex()
+
+    def right(sealed: str) -> bool:
+        return hmac.compare_digest(sealed.encode(errors="replace"), seal(token).encode())
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        # Another site can point its own name at this address. With a token that gains it nothing.
+        if token is None and not is_loopback(request.url.host):
+            raise web.HTTPForbidden(text="Open this page as localhost, or start edge-run with --web-token.")
+        origin, site = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site", "none")
+        foreign = site not in ("same-origin", "none") or (origin and origin.partition("://")[2] != request.host)
+        if foreign and (request.method, request.path) != ("GET", "/"):
+            raise web.HTTPForbidden(text="Another site may not use this page.")
+        if token is None or request.path in OPEN_PATHS:
+            return await handler(request)
+        if request.path == "/":
+            small_form = request.method == "POST" and 0 < (request.content_length or 0) < 4096
+            given = (await request.post() if small_form else request.query).get("token")
+            if given and right(seal(given)):
+                response = web.Response(status=303, headers={"Location": "/"})
+                response.set_cookie(cookie, seal(token), max_age=365 * 86400, httponly=True, samesite="Lax")
+                return response
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if right(request.cookies.get(cookie, "")) or right(seal(bearer)):
+            return await handler(request)
+        return web.Response(status=401, text=SIGN_IN, content_type="text/html")
+
+    return check
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)

@@ -1,0 +1,84 @@
+"""The page's read-only routes: live video, health and metrics."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+
+import cv2
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from pyraface.edge.overlay import annotate
+from pyraface.edge.web.state import LiveState, View
+
+WATCHED_FPS, WATCHED_WIDTH = 15, 960
+
+
+class Metrics(Collector):
+    def __init__(self, state: LiveState) -> None:
+        self.state = state
+
+    def collect(self) -> Iterator[Metric]:
+        frames = CounterMetricFamily("pyraface_frames", "Frames processed.", labels=["camera"])
+        up = GaugeMetricFamily("pyraface_camera_up", "Whether frames are flowing.", labels=["camera"])
+        faces = GaugeMetricFamily("pyraface_faces", "Faces in view.", labels=["camera"])
+        events = CounterMetricFamily("pyraface_events", "Events raised.", labels=["camera", "event"])
+        for camera in self.state.cameras:
+            view = self.state.view(camera)
+            frames.add_metric([camera], self.state.frames[camera])
+            up.add_metric([camera], view is not None)
+            faces.add_metric([camera], len(view.faces) if view else 0)
+        for labels, number in list(self.state.events.items()):
+            events.add_metric(labels, number)
+        yield from (frames, up, faces, events)
+
+
+class LiveRoutes:
+    def __init__(self, state: LiveState) -> None:
+        self.state, self.registry = state, CollectorRegistry()
+        self.registry.register(Metrics(state))
+        ProcessCollector(registry=self.registry)
+        self._encoded: dict[str, tuple[float, bytes]] = {}  # so that several viewers cost one encoding
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/healthz", self.health),
+            web.get("/metrics", self.metrics),
+            web.get(r"/live/{camera:\d{1,3}}.mjpg", self.video, allow_head=False),
+        ]
+
+    async def health(self, request: web.Request) -> web.Response:
+        down = sum(self.state.view(camera) is None for camera in self.state.cameras)
+        return (
+            web.Response(status=503, text=f"no frames from {down} camera(s)\n") if down else web.Response(text="ok\n")
+        )
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(self.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def video(self, request: web.Request) -> web.StreamResponse:
+        if (number := int(request.match_info["camera"])) >= len(self.state.cameras):
+            raise web.HTTPNotFound
+        camera, sent = self.state.cameras[number], None
+        response = web.StreamResponse(headers={"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            while request.transport is not None:
+                if (view := self.state.view(camera)) and view is not sent:
+                    jpeg, sent = await asyncio.to_thread(self._jpeg, camera, view), view
+                    head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+                    await response.write(head + jpeg + b"\r\n")
+                await asyncio.sleep(1 / WATCHED_FPS)
+        return response
+
+    def _jpeg(self, camera: str, view: View) -> bytes:
+        time, jpeg = self._encoded.get(camera, (-1.0, b""))
+        if abs(view.time - time) > 0.5 / WATCHED_FPS:
+            picture = annotate(view.picture, view.faces)
+            if (scale := WATCHED_WIDTH / picture.shape[1]) < 1:
+                picture = cv2.resize(picture, None, fx=scale, fy=scale)
+            jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+            self._encoded[camera] = view.time, jpeg
+        return jpeg

@@ -1,0 +1,60 @@
+"""The web server, on a thread of its own."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.web.actions import Actions
+from pyraface.edge.web.guard import add_headers, guard
+from pyraface.edge.web.live import LiveRoutes
+from pyraface.edge.web.state import LiveState
+
+FILES = {"/": "index.html", "/style.css": "style.css", "/page.js": "page.js"}
+
+log = logging.getLogger(__name__)
+
+
+@web.middleware
+async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except PyrafaceError as error:
+        return web.json_response({"error": str(error)}, status=400)
+
+
+async def _file(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(Path(__file__).with_name(FILES[request.path]))
+
+
+class Page(LiveState):
+    """The sink that serves the page."""
+
+    def __init__(
+        self, cameras: list[str], open_recognizer: Callable[[], Recognizer], host: str, port: int, token: str | None
+    ) -> None:
+        super().__init__(cameras)
+        app = web.Application(middlewares=[guard(host, port, token), _explain])
+        app.on_response_prepare.append(add_headers)
+        app.add_routes([web.get(path, _file) for path in FILES])
+        app.add_routes([*LiveRoutes(self).routes(), *Actions(self, open_recognizer).routes()])
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
+        self._loop = asyncio.new_event_loop()
+        self._loop.run_until_complete(self._runner.setup())
+        try:
+            self._loop.run_until_complete(web.TCPSite(self._runner, host, port).start())
+        except OSError as error:
+            raise PyrafaceError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --web") from None
+        self.port = self._runner.addresses[0][1]
+        log.info("the page is at http://%s:%d/", f"[{host}]" if ":" in host else host, self.port)
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
