@@ -1,0 +1,58 @@
+"""The layers that the PCNN and the detector are built from. Each lowers to full-integer TFLite."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, relu: bool = True) -> nn.Sequential:
+    layers = nn.Sequential(nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False), nn.BatchNorm2d(outputs))
+    return layers.append(nn.ReLU(inplace=True)) if relu else layers
+
+
+def downsample(inputs: int, outputs: int) -> nn.Sequential:
+    """Halve the map. The even kernel keeps each cell centred, and needs no separate padding step in TFLite."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 4, stride=2, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+class Block(nn.Module):
+    """A residual block of two 3x3 convolutions. For equal training time it beats an inverted, depthwise one."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(conv(width, width), conv(width, width, relu=False))
+        nn.init.constant_(self.body.get_parameter("1.1.weight"), 0.25)  # start near the identity
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x)
+
+
+def stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
+    return nn.Sequential(downsample(inputs, outputs), *(Block(outputs) for _ in range(blocks)))
+
+
+def to_input(pixels: Tensor) -> Tensor:
+    """(N, H, W, C) uint8 -> (N, C, H, W) float in channels-last memory, divided by 256."""
+    return pixels.permute(0, 3, 1, 2).to(torch.float32) / 256
+
+
+def as_network(model: nn.Module) -> Callable[[np.ndarray], np.ndarray]:
+    """Make a module callable as the device's runtimes are: one (H, W, C) uint8 picture in, channels last out."""
+    device = next(model.parameters()).device
+
+    @torch.no_grad()
+    def network(pixels: np.ndarray) -> np.ndarray:
+        output = model(to_input(torch.tensor(pixels, device=device)[None]))[0]
+        return np.ascontiguousarray(output.movedim(0, -1).cpu().numpy())
+
+    return network
+
+
+@torch.no_grad()
+def in_batches(network: Callable[[Tensor], Tensor], pixels: Tensor) -> np.ndarray:
+    """A network's outputs for any number of (N, H, W, C) uint8 pictures."""
+    return torch.cat([network(to_input(part)).flatten(1) for part in pixels.split(64)]).cpu().numpy()

@@ -1,0 +1,161 @@
+"""The one training loop: devices, mixed precision, several processes, seeds, progress and resuming."""
+
+import copy
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from tqdm import tqdm
+
+from pyraface.edge.files import replacing
+from pyraface.train.layers import to_input
+from pyraface.train.optimizers import trapezoid
+
+CHECKPOINT = "checkpoint.pt"
+
+
+@dataclass
+class Phase:
+    """One stretch of training. `loss` draws its batch from the generator it is given, so resuming repeats nothing."""
+
+    name: str
+    model: nn.Module  # all that is checkpointed
+    loss: Callable[[int, np.random.Generator], Tensor]
+    optimizers: list[torch.optim.Optimizer]
+    steps: int
+    validate: Callable[[], float] | None = None  # an error: lower is better
+    every: int = 100
+    keep_best: bool = False
+    schedule: Callable[[float], float] = trapezoid
+    frozen: tuple[nn.Module, ...] = ()  # parts whose batch-norm statistics must not move
+
+
+class Trainer:
+    """Runs phases in order. Started again with the same `job` and folder, it goes on from the last checkpoint."""
+
+    def __init__(self, folder: Path | None = None, seed: int = 0, job: str = "", save_seconds: float = 5) -> None:
+        self.folder, self.seed, self.job, self.save_seconds = folder, seed, f"{job} {seed}", save_seconds
+        self.rank, self.world = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        cuda = torch.cuda.is_available()
+        self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if cuda else torch.device("cpu")
+        if cuda:
+            torch.cuda.set_device(self.device)
+        if self.world > 1 and not distributed.is_initialized():
+            distributed.init_process_group("nccl" if cuda else "gloo")
+        torch.manual_seed(seed)
+        self.history: dict[str, list[list[float]]] = {}  # phase -> rows of step, loss, validation error
+        self._saved = self._load()
+
+    def place(self, model: nn.Module) -> None:
+        model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
+
+    def pixels(self, pictures: np.ndarray) -> Tensor:
+        return to_input(self.tensor(pictures))
+
+    def autocast(self, cpu_too: bool = False) -> torch.autocast:
+        """bfloat16 on a GPU that has it; with `cpu_too`, also on a processor that has it."""
+        if self.device.type == "cuda":
+            return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
+        return torch.autocast("cpu", torch.bfloat16, enabled=cpu_too and torch.cpu._is_avx512_bf16_supported())
+
+    def fit(self, phase: Phase) -> None:
+        rates = [(group, group["lr"]) for optimizer in phase.optimizers for group in optimizer.param_groups]
+        state = self._restore(phase)
+        self.history[phase.name] = state["history"]
+        groups = [group for optimizer in phase.optimizers for group in optimizer.param_groups]
+        saved_at, losses = time.monotonic(), []
+        steps = range(state["step"], phase.steps)
+        bar = tqdm(steps, phase.name, phase.steps, initial=steps.start, disable=True if self.rank else None)
+        for step in bar:
+            phase.model.train()
+            for part in phase.frozen:
+                part.eval()
+            for group, (_, rate) in zip(groups, rates):
+                group["lr"] = rate * phase.schedule(step / phase.steps)
+            generator = np.random.default_rng([self.seed, zlib.crc32(phase.name.encode()), step, self.rank])
+            torch.default_generator.manual_seed(int(generator.integers(2**62)))
+            phase.model.zero_grad()
+            loss = phase.loss(step, generator)
+            loss.backward()
+            self._average_gradients(phase.model)
+            for optimizer in phase.optimizers:
+                optimizer.step()
+            losses.append(loss.detach())
+            state["step"] = step + 1
+            if state["step"] % phase.every == 0 or state["step"] == phase.steps:
+                bar.set_postfix_str(self._review(phase, state, float(torch.stack(losses).mean())))
+                losses = []
+                if time.monotonic() - saved_at > self.save_seconds:
+                    self._save(phase, state)
+                    saved_at = time.monotonic()
+        if state["best"]:
+            phase.model.load_state_dict(state["best"])
+        phase.model.eval()
+        self._save(phase, state)
+
+    def finish(self) -> None:
+        """Drop the checkpoint, once the run is written."""
+        if self.folder and not self.rank:
+            (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        if distributed.is_initialized():
+            distributed.destroy_process_group()
+
+    def _review(self, phase: Phase, state: dict[str, Any], loss: float) -> str:
+        row = [state["step"], loss]
+        if phase.validate:
+            phase.model.eval()
+            with torch.no_grad():
+                row.append(phase.validate())
+            if phase.keep_best and all(row[2] <= earlier[2] for earlier in state["history"]):
+                state["best"] = copy.deepcopy(phase.model.state_dict())
+        state["history"].append(row)
+        return ", ".join(f"{label} {value:.4f}" for label, value in zip(("loss", "validation"), row[1:]))
+
+    def _average_gradients(self, model: nn.Module) -> None:
+        if self.world == 1:
+            return
+        gradients = [p.grad for p in model.parameters() if p.grad is not None]
+        flat = torch.cat([gradient.flatten() for gradient in gradients]) / self.world
+        distributed.all_reduce(flat)
+        for gradient, mean in zip(gradients, flat.split([gradient.numel() for gradient in gradients])):
+            gradient.copy_(mean.view(gradient.shape))
+
+    def _load(self) -> dict[str, Any]:
+        saved: list[dict[str, Any]] = [{}]
+        if self.folder and not self.rank and (self.folder / CHECKPOINT).exists():
+            checkpoint = torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
+            if checkpoint["job"] == self.job:
+                saved = [checkpoint["phases"]]
+        if self.world > 1:  # other machines cannot see the first one's folder
+            distributed.broadcast_object_list(saved)
+        return saved[0]
+
+    def _restore(self, phase: Phase) -> dict[str, Any]:
+        state = self._saved.get(phase.name)
+        if state is None:
+            return {"step": 0, "history": [], "best": None}
+        phase.model.load_state_dict(state["model"])
+        for optimizer, saved in zip(phase.optimizers, state["optimizers"]):
+            optimizer.load_state_dict(saved)
+        if not self.rank:
+            tqdm.write(f"{phase.name}: resuming at step {state['step']} of {phase.steps}", file=sys.stderr)
+        return dict(state)
+
+    def _save(self, phase: Phase, state: dict[str, Any]) -> None:
+        if self.folder is None or self.rank:
+            return
+        optimizers = [optimizer.state_dict() for optimizer in phase.optimizers if state["step"] < phase.steps]
+        self._saved[phase.name] = {**state, "model": copy.deepcopy(phase.model.state_dict()), "optimizers": optimizers}
+        with replacing(self.folder / CHECKPOINT) as scratch, scratch.open("wb") as file:
+            torch.save({"job": self.job, "phases": self._saved}, file)
