@@ -1,0 +1,131 @@
+"""Put ready-made networks into a bundle. Nothing here needs PyTorch."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, numpy_helper
+
+from pyraface.edge.bundle import Bundle, Manifest
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.foreign import STYLES, InputStyle
+from pyraface.edge.model import YUNET, Model
+from pyraface.edge.yunet import YuNet
+from pyraface.export.graph import PIXELS, dimensions
+from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
+from pyraface.export.to_tflite import to_tflite
+from pyraface.export.zoo import ZOO, obtain
+
+SFACE_TABLE = Path(__file__).with_name("sface.npz")  # written by scripts/calibrate_sface.py
+DETECTOR_NETS = ("proposer", "refiner")
+
+
+def add_builtin_detector(bundle: Bundle, int8: bool = True) -> None:
+    builtin = Bundle.open()
+    bundle.manifest.detector_threshold = builtin.manifest.detector_threshold
+    for net in DETECTOR_NETS:
+        for kind in ("float.onnx", "int8.onnx", "int8.tflite") if int8 else ("float.onnx",):
+            bundle.add(f"{net}.{kind}", builtin.read(f"{net}.{kind}"))
+        if not int8:
+            bundle.add(f"{net}.float.tflite", to_tflite(onnx.load_from_string(builtin.read(f"{net}.float.onnx"))))
+
+
+def add_yunet(bundle: Bundle, given: str) -> None:
+    content = obtain(given, "yunet")
+    bundle.manifest.detector, bundle.manifest.detector_threshold = "yunet", YuNet(content).threshold
+    bundle.add(YUNET, content)
+
+
+def builtin_embedder() -> Bundle:
+    builtin = Bundle.open()
+    files = {name: builtin.read(name) for name in builtin.names if not name.startswith(DETECTOR_NETS)}
+    return Bundle(replace(builtin.manifest, checksums={}, accuracy={}), files)
+
+
+def foreign_embedder(given: str, style: str | None, strangers: Path | None, closed_set: bool = False) -> Bundle:
+    """A bundle, as yet without a detector, around a ready-made ONNX embedder."""
+    content = obtain(given, "sface")
+    checksum = hashlib.sha256(content).hexdigest()
+    named = checksum == ZOO["sface"][2]
+    if not (named or strangers or closed_set):
+        raise PyrafaceError(f"{given}: no threshold is known for it; add --strangers with photos of other people")
+    if not (style := "sface" if named else style):
+        raise PyrafaceError(f"{given}: say how it wants its input, with --input-style {'|'.join(STYLES)}")
+    graph, size = _wrapped(content, STYLES[style], given)
+    manifest = Manifest(
+        "sface" if named else Path(given).stem, STYLES[style].preprocess(*size), f"{checksum[:16]}-{style}"
+    )
+    bundle = Bundle(manifest, {"embedder.float.onnx": graph})
+    try:
+        model = Model(bundle, "onnx")
+        model.embed(np.zeros((112, 112, 3), np.uint8))
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise PyrafaceError(f"{given}: ONNX Runtime cannot run it ({error}); export it with a newer opset") from None
+    if strangers:
+        crops, labels = load_strangers(strangers)
+        centre = np.mean([model.embedder(model.preprocess(crop)).ravel() for crop in crops], 0)
+        bundle.add_array("centre", centre)
+        manifest.embedder += "-" + hashlib.sha256(centre.tobytes()).hexdigest()[:8]
+        calibrate_bundle(bundle, crops, labels)
+    elif not closed_set:
+        with np.load(SFACE_TABLE) as measured:
+            manifest.thresholds = json.loads(str(measured["thresholds"]))
+            bundle.add_array("centre", measured["centre"])
+            add_cohort(bundle, measured["cohort"])
+        manifest.embedder += "-centred"
+    return bundle
+
+
+def _wrapped(content: bytes, style: InputStyle, name: str) -> tuple[bytes, tuple[int, int]]:
+    """The network behind the steps that turn the device's BGR pixels into its input, and that input's size."""
+    try:
+        model = onnx.load_from_string(content)
+        graph = model.graph
+        constants = {tensor.name for tensor in graph.initializer}
+        used = {source for node in graph.node for source in node.input}
+        made = {output for node in graph.node for output in node.output}
+        # Old exporters list weights among the inputs too, and newer runtimes refuse those that have gone stale.
+        (source,) = (value for value in graph.input if value.name in used - constants - made)
+        _, channels, height, width = dimensions(source)
+        if channels != 3 or not isinstance(height, int) or not isinstance(width, int):
+            raise ValueError
+    except (DecodeError, ValueError):
+        raise PyrafaceError(f"{name}: not an ONNX embedder with one (N, 3, height, width) input") from None
+    values = {"order": np.array([2, 1, 0] if style.rgb else [0, 1, 2]), "mean": np.float32(style.mean)}
+    values["scale"] = np.float32(style.scale)
+    graph.initializer.extend(numpy_helper.from_array(np.asarray(v), f"pixels_{key}") for key, v in values.items())
+    nodes = [
+        helper.make_node("Cast", [PIXELS], ["pixels_1"], to=TensorProto.FLOAT),
+        helper.make_node("Transpose", ["pixels_1"], ["pixels_2"], perm=[0, 3, 1, 2]),
+        helper.make_node("Gather", ["pixels_2", "pixels_order"], ["pixels_3"], axis=1),
+        helper.make_node("Sub", ["pixels_3", "pixels_mean"], ["pixels_4"]),
+        helper.make_node("Div", ["pixels_4", "pixels_scale"], [source.name]),
+        *graph.node,
+    ]
+    del graph.node[:], graph.input[:]
+    graph.node.extend(nodes)
+    graph.input.append(helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height, width, 3]))
+    model.ir_version = max(model.ir_version, 4)
+    return model.SerializeToString(), (height, width)
+
+
+def pack(
+    out: Path, embedder: str | None, detector: str | None, style: str | None, strangers: Path | None, closed_set: bool
+) -> Bundle:
+    """Write a bundle from ready-made parts. What is not given is built in."""
+    bundle = foreign_embedder(embedder, style, strangers, closed_set) if embedder else builtin_embedder()
+    if detector:
+        add_yunet(bundle, detector)
+    else:
+        add_builtin_detector(bundle)
+    if closed_set:
+        bundle.manifest.thresholds = None
+    elif strangers and not embedder:
+        bundle.discard("cohort.npy")
+        calibrate_bundle(bundle, *load_strangers(strangers))
+    bundle.save(out)
+    return bundle

@@ -1,0 +1,61 @@
+"""Static int8 quantisation. One QDQ graph serves both formats."""
+
+import contextlib
+import io
+import logging
+import tempfile
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from pyraface.edge.runtimes.onnx import import_onnxruntime
+
+CALIBRATIONS = {
+    "min-max": ("MinMax", {}),
+    "99.99th percentile": ("Percentile", {"percentile": 99.99}),
+    "mean min-max": ("MinMax", {"CalibMovingAverage": True}),
+}
+
+
+class _Pictures:
+    def __init__(self, name: str, pictures: Sequence[np.ndarray]) -> None:
+        self.feeds = ({name: picture.transpose(2, 0, 1)[None].astype(np.float32)} for picture in pictures)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self.feeds, None)
+
+
+def quantise(model: onnx.ModelProto, pictures: Sequence[np.ndarray], calibration: str = "min-max") -> onnx.ModelProto:
+    """Per-channel int8 weights and uint8 activations, with ranges from these (height, width, channels) pictures."""
+    import_onnxruntime()
+    tools = import_module("onnxruntime.quantization")
+    method, options = CALIBRATIONS[calibration]
+    source = model.graph.input[0].name
+    fixed = {source: _range(1, 0)}
+    fixed |= {node.output[0]: _range(1 / 128, 128) for node in model.graph.node if node.op_type == "Tanh"}
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        given, written = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(model, given)
+        logging.disable(logging.WARNING)  # its advice to preprocess, which the exporter has done
+        try:
+            tools.quantize_static(
+                given,
+                written,
+                _Pictures(source, pictures),
+                per_channel=True,
+                reduce_range=True,  # with full-range weights, AVX2 processors saturate silently
+                activation_type=tools.QuantType.QUInt8,
+                calibrate_method=tools.CalibrationMethod[method],
+                op_types_to_quantize=sorted({node.op_type for node in model.graph.node}),
+                extra_options={"TensorQuantOverrides": fixed, **options},
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return onnx.load(written)
+
+
+def _range(scale: float, zero: int) -> list[dict[str, np.ndarray]]:
+    return [{"scale": np.array(scale, np.float32), "zero_point": np.array(zero, np.uint8)}]

@@ -1,0 +1,176 @@
+"""Lower a device ONNX graph, float or QDQ, to TFLite with the same weights and scales.
+
+Every TFLite tensor is NHWC; a vector is (1, 1, 1, N). ONNX's uint8 activations become int8 by moving the zero point.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+import onnx
+from ai_edge_litert.schema_py_generated import Padding
+from onnx import NodeProto, helper, numpy_helper
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.export.flatbuffer import Quantisation, Tensor, Writer, options
+from pyraface.export.graph import dimensions
+
+PLACEHOLDER = 64  # the stored height and width of a network that takes any size
+TANH = Quantisation((1 / 128,))  # the only output scale that TFLite's tanh has
+
+
+def to_tflite(model: onnx.ModelProto) -> bytes:
+    return _Lowering(model).run()
+
+
+def _attributes(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _refuse(node: NodeProto, reason: str) -> PyrafaceError:
+    return PyrafaceError(f"cannot lower the ONNX operator {node.op_type} to TFLite: {reason}")
+
+
+class _Lowering:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        model = copy.deepcopy(model)
+        for side in model.graph.input[0].type.tensor_type.shape.dim:
+            side.dim_value = side.dim_value or PLACEHOLDER
+        self.graph = graph = onnx.shape_inference.infer_shapes(model).graph
+        self.shapes = {value.name: dimensions(value) for value in (*graph.value_info, *graph.output)}
+        self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        self.weight_scales: dict[str, tuple[float, ...]] = {}
+        self.scales = {node.input[0]: self._scale(node) for node in graph.node if node.op_type == "QuantizeLinear"}
+        self.tensors: dict[str, Tensor] = {}
+        self.writer = Writer()
+
+    def run(self) -> bytes:
+        source = self.graph.input[0]
+        shape = tuple(map(int, dimensions(source)))
+        pixels = self.writer.tensor(shape, np.uint8, Quantisation((1.0,)))
+        if self.scales:
+            self.tensors[source.name] = self.writer.operator("QUANTIZE", [pixels], shape, Quantisation((1.0,), -128))
+        else:
+            self.tensors[source.name] = self.writer.operator("DEQUANTIZE", [pixels], shape, None)
+        for node in self.graph.node:
+            name = node.input[0] if node.input else ""
+            if node.op_type == "DequantizeLinear" and name in self.constants:
+                self.constants[node.output[0]] = self.constants[name]
+                self.weight_scales[node.output[0]] = tuple(self.constants[node.input[1]].ravel().tolist())
+            elif lower := getattr(self, f"_lower_{node.op_type}", None):
+                self.tensors[node.output[0]] = lower(node, self.tensors[name])
+            else:
+                raise _refuse(node, "it is not one that Pyraface knows")
+        return self.writer.finish(pixels, self.tensors[self.graph.output[0].name])
+
+    def _scale(self, node: NodeProto) -> Quantisation:
+        scale, zero = (self.constants[name] for name in node.input[1:])
+        return Quantisation((float(scale),), int(zero) - 128)
+
+    def _shape(self, node: NodeProto) -> tuple[int, ...]:
+        batch, channels, *size = map(int, self.shapes[node.output[0]])
+        return (batch, *(size or (1, 1)), channels)
+
+    def _emit(self, node: NodeProto, name: str, inputs: list[Tensor], table: Any = None) -> Tensor:
+        """An operator whose output has a scale of its own."""
+        return self.writer.operator(name, inputs, self._shape(node), self.scales.get(node.output[0]), table)
+
+    def _move(self, node: NodeProto, name: str, inputs: list[Tensor], table: Any = None) -> Tensor:
+        """An operator that only picks or moves values, and so keeps its input's scale."""
+        return self.writer.operator(name, inputs, self._shape(node), inputs[0].quantisation, table)
+
+    def _lower_QuantizeLinear(self, node: NodeProto, x: Tensor) -> Tensor:
+        wanted = self._scale(node)
+        return x if x.quantisation == wanted else self.writer.operator("QUANTIZE", [x], x.shape, wanted)
+
+    def _lower_DequantizeLinear(self, node: NodeProto, x: Tensor) -> Tensor:
+        return x
+
+    _lower_Cast = _lower_DequantizeLinear
+
+    def _lower_Transpose(self, node: NodeProto, x: Tensor) -> Tensor:
+        if node.output[0] != self.graph.output[0].name and len(self.writer.graph.operators) > 1:
+            raise _refuse(node, "only the input and the output may change layout")
+        return x
+
+    def _lower_Conv(self, node: NodeProto, x: Tensor) -> Tensor:
+        attributes, weight = _attributes(node), self.constants[node.input[1]]
+        groups, strides = attributes.get("group", 1), attributes.get("strides", [1, 1])
+        top, left, bottom, right = pads = attributes.get("pads", [0] * 4)
+        if set(attributes.get("dilations", [1])) != {1} or (groups > 1 and not groups == len(weight) == x.shape[3]):
+            raise _refuse(node, "dilation and groups other than depthwise are not supported")
+        same = [max((-(-n // s) - 1) * s + k - n, 0) for n, s, k in zip(x.shape[1:3], strides, weight.shape[2:])]
+        padding = Padding.VALID
+        if pads == [same[0] // 2, same[1] // 2, same[0] - same[0] // 2, same[1] - same[1] // 2]:
+            padding = Padding.SAME
+        elif any(pads):
+            margins = self.writer.integers([(0, 0), (top, bottom), (left, right), (0, 0)])
+            shape = (1, x.shape[1] + top + bottom, x.shape[2] + left + right, x.shape[3])
+            x = self.writer.operator("PAD", [x, margins], shape, x.quantisation, options("Pad"))
+        fields = {"padding": padding, "strideH": strides[0], "strideW": strides[1]}
+        if groups > 1:
+            inputs = self._weights(node, x, weight.transpose(1, 2, 3, 0), axis=3)
+            return self._emit(
+                node, "DEPTHWISE_CONV_2D", inputs, options("DepthwiseConv2D", depthMultiplier=1, **fields)
+            )
+        inputs = self._weights(node, x, weight.transpose(0, 2, 3, 1), axis=0)
+        return self._emit(node, "CONV_2D", inputs, options("Conv2D", **fields))
+
+    def _lower_Gemm(self, node: NodeProto, x: Tensor) -> Tensor:
+        """As a 1x1 convolution, since older runtimes have no per-channel fully connected layer."""
+        attributes = {"alpha": 1, "beta": 1, "transA": 0, "transB": 0} | _attributes(node)
+        if attributes != {"alpha": 1, "beta": 1, "transA": 0, "transB": 1}:
+            raise _refuse(node, "only the form of a linear layer is supported")
+        inputs = self._weights(node, x, self.constants[node.input[1]][:, None, None], axis=0)
+        return self._emit(node, "CONV_2D", inputs, options("Conv2D", padding=Padding.VALID, strideH=1, strideW=1))
+
+    def _weights(self, node: NodeProto, x: Tensor, weight: np.ndarray, axis: int) -> list[Tensor]:
+        count = weight.shape[axis]
+        bias = self.constants[node.input[2]] if len(node.input) > 2 else np.zeros(count)
+        if x.quantisation is None:
+            return [x, self.writer.constant(weight), self.writer.constant(bias.astype(np.float32))]
+        scales = np.broadcast_to(np.array(self.weight_scales[node.input[1]], np.float32), count)
+        products = scales * np.float32(x.quantisation.scales[0])
+        return [
+            x,
+            self.writer.constant(weight, Quantisation(tuple(scales.tolist()), axis=axis)),
+            self.writer.constant(bias.astype(np.int32), Quantisation(tuple(products.tolist()))),
+        ]
+
+    def _lower_Add(self, node: NodeProto, x: Tensor) -> Tensor:
+        if node.input[1] not in self.tensors:
+            raise _refuse(node, "adding a constant is not supported")
+        return self._emit(node, "ADD", [x, self.tensors[node.input[1]]], options("Add"))
+
+    def _lower_Relu(self, node: NodeProto, x: Tensor) -> Tensor:
+        return self._emit(node, "RELU", [x])
+
+    def _lower_Tanh(self, node: NodeProto, x: Tensor) -> Tensor:
+        return self.writer.operator("TANH", [x], x.shape, x.quantisation and TANH)
+
+    def _lower_MaxPool(self, node: NodeProto, x: Tensor) -> Tensor:
+        attributes = _attributes(node)
+        if any(attributes.get("pads", ())) or attributes.get("ceil_mode") or max(attributes.get("dilations", [1])) > 1:
+            raise _refuse(node, "padding and dilation are not supported")
+        (height, width), (down, across) = attributes["kernel_shape"], attributes.get("strides", (1, 1))
+        fields = {"filterHeight": height, "filterWidth": width, "strideH": down, "strideW": across}
+        return self._move(node, "MAX_POOL_2D", [x], options("Pool2D", padding=Padding.VALID, **fields))
+
+    def _lower_Slice(self, node: NodeProto, x: Tensor) -> Tensor:
+        starts, _, axes, *steps = (self.constants[name].tolist() for name in node.input[1:])
+        if min(starts) < 0 or (steps and set(steps[0]) != {1}):
+            raise _refuse(node, "negative starts and steps are not supported")
+        begin = self.writer.integers([dict(zip(axes, starts)).get(axis, 0) for axis in (0, 2, 3, 1)])
+        return self._move(node, "SLICE", [x, begin, self.writer.integers(self._shape(node))], options("Slice"))
+
+    def _lower_Reshape(self, node: NodeProto, x: Tensor) -> Tensor:
+        if len(self.shapes[node.output[0]]) != 2:
+            raise _refuse(node, "only flattening is supported")
+        batch, height, width, channels = x.shape
+        if height * width == 1:
+            return x
+        order, shape = self.writer.integers((0, 3, 1, 2)), (batch, channels, height, width)  # as ONNX flattens
+        x = self.writer.operator("TRANSPOSE", [x, order], shape, x.quantisation, options("Transpose"))
+        return self._move(node, "RESHAPE", [x, self.writer.integers(self._shape(node))])
+
+    _lower_Flatten = _lower_Reshape

@@ -1,0 +1,49 @@
+"""Ready-made models that can be asked for by name. They are downloaded only then, and checked against a pinned sum."""
+
+import hashlib
+import logging
+import os
+import urllib.request
+from pathlib import Path
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.files import data_folder, write_whole
+
+LARGEST = 64 * 2**20
+ZOO = {
+    "sface": (
+        "opencv/face_recognition_sface",
+        "face_recognition_sface_2021dec_int8bq.onnx",
+        "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+    ),
+    "yunet": (
+        "opencv/face_detection_yunet",
+        "face_detection_yunet_2023mar.onnx",
+        "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+    ),
+}
+
+log = logging.getLogger(__name__)
+
+
+def obtain(given: str, name: str) -> bytes:
+    """The content of the file `given`, or of the model `name` if that is what was given."""
+    repository, file, checksum = ZOO[name]
+    if given.lower() not in (name, repository):
+        if not Path(given).is_file():
+            raise PyrafaceError(f"{given}: no such file; give an ONNX file, or the name {name}")
+        return Path(given).read_bytes()
+    cached = data_folder() / "models" / file
+    if cached.exists() and hashlib.sha256(content := cached.read_bytes()).hexdigest() == checksum:
+        return content
+    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co').rstrip('/')}/{repository}/resolve/main/{file}"
+    log.info("downloading %s", url)
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            content = response.read(LARGEST)
+    except OSError as error:
+        raise PyrafaceError(f"cannot download {url} ({error}); fetch it another way and give the file") from None
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise PyrafaceError(f"{url} does not match its pinned checksum, and was not used; try again, or give a file")
+    write_whole(cached, content)
+    return content
