@@ -1,0 +1,1 @@
+"""The command line: it parses and prints, and imports heavy libraries only inside the command that needs them."""

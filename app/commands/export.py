@@ -1,0 +1,65 @@
+"""`export` and `demo`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from pyraface.commands.options import Arguments, Commands, log, path, show
+from pyraface.commands.train import STYLES
+from pyraface.edge.errors import PyrafaceError
+
+
+def register(commands: Commands) -> None:
+    examples = (
+        "pyraface export --int8 --out door.pyraface\n"
+        "pyraface export runs/lenet --int8 --strangers others/ --out lenet.pyraface\n"
+        "pyraface export --embedder sface --detector yunet --out sface.pyraface"
+    )
+    parser = commands.add("export", export, "write a bundle for the device, from a run or ready-made models", examples)
+    parser.set_defaults(heavy=True)
+    add = parser.add_argument
+    add("folder", nargs="?", type=path, metavar="RUN", help="(default: the latest run)")
+    add("--out", type=path, default=Path("model.pyraface"), metavar="FILE", help="(model.pyraface)")
+    add("--int8", action="store_true", help="quantise, and check that accuracy holds")
+    add("--no-people", action="store_true", help="leave out the people that the run was trained on")
+    threshold = parser.add_mutually_exclusive_group().add_argument
+    threshold("--strangers", type=path, metavar="FOLDER", help="calibrate the threshold on photos of other people")
+    threshold("--closed-set", action="store_true", help="no threshold: every face gets the nearest person's name")
+    add("--embedder", metavar="FILE|sface", help="pack a ready-made ONNX embedder, in place of a run")
+    add("--input-style", choices=STYLES, help="how that embedder wants its input")
+    add("--detector", metavar="FILE|yunet|RUN", help="pack YuNet or a trained detector, in place of the built-in one")
+
+    parser = commands.add(
+        "demo", demo, "train, export and run on public-domain portraits, with no camera", "pyraface demo"
+    )
+    parser.add_argument("--out", type=path, default=Path("pyraface-demo"), metavar="FOLDER", help="(pyraface-demo)")
+
+
+def export(arguments: Arguments) -> None:
+    out, strangers, detector = arguments.out, arguments.strangers, arguments.detector
+    if out.is_dir():
+        raise PyrafaceError(f"{out} is a folder; give --out a file name, such as door.pyraface")
+    if arguments.folder and arguments.embedder:
+        raise PyrafaceError("a bundle has one embedder; give either a RUN or --embedder")
+    if not arguments.folder and (arguments.embedder or (detector and not Path(detector).is_dir())):
+        from pyraface.export.pack import pack
+
+        if arguments.int8:
+            log.info("ready-made networks are packed as they are, without --int8")
+        pack(out, arguments.embedder, detector, arguments.input_style, strangers, arguments.closed_set)
+    else:
+        from pyraface.export.from_run import ExportOptions, export_run
+        from pyraface.export.gate import table
+        from pyraface.train.runs import Run, latest
+
+        folder = arguments.folder or latest()
+        log.info("exporting %s", folder)
+        options = ExportOptions(arguments.int8, strangers, arguments.closed_set, not arguments.no_people, detector)
+        rows = export_run(Run.load(folder), out, options)
+        show(arguments, {"bundle": str(out), "files": [asdict(row) for row in rows]}, table(rows))
+    log.info("wrote %s; run it with `edge-run --model %s --camera 0`", out, out)
+
+
+def demo(arguments: Arguments) -> None:
+    from pyraface.demo import run_demo
+
+    run_demo(arguments.out, getattr(arguments, "json", False))

@@ -1,0 +1,70 @@
+"""The two entry points, and the one place where an error becomes a message."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Callable
+
+from pyraface import __version__
+from pyraface.commands import checks, export, people, run, service, train
+from pyraface.commands.options import Parser
+from pyraface.edge.errors import PyrafaceError
+
+EXTRAS = {
+    "train": ("torch", "safetensors", "tqdm", "matplotlib", "onnxscript", "skimage"),
+    "pack": ("onnx",),
+    "distil": ("openvino",),
+    "web": ("aiohttp", "prometheus_client"),
+    "mqtt": ("paho",),
+    "gpio": ("gpiozero",),
+}
+
+
+def pyraface_parser() -> Parser:
+    parser = Parser("pyraface", "Face recognition for small devices. `edge-run` watches a camera.", "pyraface demo")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_commands("command")
+    for module in (people, train, export, checks, service):
+        module.register(commands)
+    return parser
+
+
+def pyraface(argv: list[str] | None = None) -> int:
+    return _guarded("pyraface", lambda: pyraface_parser().parse_args(argv))
+
+
+def edge_run(argv: list[str] | None = None) -> int:
+    return _guarded("edge-run", lambda: run.parse(argv))
+
+
+def _guarded(program: str, parse: Callable[[], argparse.Namespace]) -> int:
+    log = logging.getLogger("pyraface")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = parse()
+        if not getattr(arguments, "heavy", False):  # idle BLAS threads only spin
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        return arguments.run(arguments) or 0
+    except PyrafaceError as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        missing = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, modules in EXTRAS.items() if missing in modules), None)
+        remedy = f'pip install ".[{extra}]"' if extra else "pip install ."
+        message = f"this needs {missing}, which is not installed; run `{remedy}` in the checkout"
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        message = f"{place}{error.strerror or error}; check the path, its permissions and the disk's free space"
+    except MemoryError:
+        message = "out of memory; use smaller pictures, or fewer at once"
+    except KeyboardInterrupt:
+        return 130
+    print(f"{program}: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,114 @@
+"""Options and value types that several commands share."""
+
+import argparse
+import json
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from pyraface.edge.recognizer import Recognizer
+
+Arguments = argparse.Namespace
+log = logging.getLogger("pyraface")
+
+
+class Parser(argparse.ArgumentParser):
+    """Its help ends with examples, and its errors are one line."""
+
+    def __init__(self, prog: str, description: str, examples: str, **more: Any) -> None:
+        epilog = "examples:\n  " + examples.replace("\n", "\n  ")
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(prog, description=description, epilog=epilog, formatter_class=formatter, **more)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+
+    def add_commands(self, name: str) -> "Commands":
+        return Commands(self.add_subparsers(dest=name, required=True, metavar=name.upper()))
+
+
+class Commands:
+    def __init__(self, subparsers: Any) -> None:
+        self.subparsers = subparsers
+
+    def add(self, name: str, run: Callable[[Arguments], int | None] | None, summary: str, examples: str) -> Parser:
+        parser = self.subparsers.add_parser(name, help=summary, description=summary, examples=examples)
+        parser.set_defaults(run=run)
+        parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="write JSON Lines")
+        return parser
+
+
+def within(kind: type, low: float, high: float) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            if low <= (value := kind(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        number = "whole number" if kind is int else "number"
+        raise argparse.ArgumentTypeError(f"expected a {number} from {low:g} to {high:g}, not {text!r}")
+
+    return convert
+
+
+def rate(text: str) -> float:
+    return within(float, 1e-4, 10)(text[:-1]) / 100 if text.endswith("%") else within(float, 1e-6, 0.1)(text)
+
+
+def resolution(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*([1-9]\d{1,3})\s*[xX×*]\s*([1-9]\d{1,3})\s*", text)):
+        raise argparse.ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 1280x720, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_model_options(parser: argparse.ArgumentParser, gallery: bool = True) -> None:
+    group = parser.add_argument_group("recognition")
+    add = group.add_argument
+    add("--model", type=path, metavar="FILE", help="a bundle (default: the built-in one)")
+    if gallery:
+        add("--gallery", type=path, metavar="FILE", help="the people (default: gallery.db in your data folder)")
+    add("--false-accept-rate", type=rate, default=0.001, metavar="RATE", help="share of strangers named (0.001)")
+    add("--min-face", type=within(int, 16, 2000), default=40, metavar="PIXELS", help="smallest face to look for (40)")
+    add("--runtime", choices=("auto", "litert", "onnx"), default="auto")
+    add("--precision", choices=("auto", "int8", "float"), default="auto")
+    add("--threads", type=within(int, 1, 256), default=1, metavar="N", help="for each network (1)")
+
+
+def add_camera_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("picture").add_argument
+    add("--rotate", type=int, choices=(0, 90, 180, 270), default=0, help="degrees clockwise")
+    add("--mirror", action="store_true", help="swap left and right")
+    add("--resolution", type=resolution, metavar="WxH", help="asked of a camera; larger frames are scaled down to it")
+    add("--fps", type=within(float, 0.5, 240), help="frames a second, at most")
+
+
+def open_recognizer(arguments: Arguments, gallery: str | None = None) -> "Recognizer":
+    import cv2
+
+    from pyraface.edge.recognizer import Recognizer
+
+    cv2.setNumThreads(arguments.threads)
+    options = {key: getattr(arguments, key) for key in ("false_accept_rate", "min_face", "runtime", "precision")}
+    return Recognizer(arguments.model, gallery or arguments.gallery, arguments.threads, **options)
+
+
+def warn_if_empty(recognizer: "Recognizer") -> None:
+    if not recognizer.roster.matcher().people:
+        log.warning(
+            "nobody is enrolled in %s, so every face is unknown; see `pyraface enroll`", recognizer.gallery.path
+        )
+
+
+def show(arguments: Arguments, fields: dict[str, Any], text: str) -> None:
+    print(json.dumps(fields) if getattr(arguments, "json", False) else text, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,155 @@
+"""`enroll`, `people`, `identify` and `visits`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pyraface.commands.options import (
+    Arguments,
+    Commands,
+    add_camera_options,
+    add_model_options,
+    counted,
+    log,
+    open_recognizer,
+    path,
+    show,
+    warn_if_empty,
+)
+from pyraface.edge.errors import PyrafaceError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from pyraface.edge.enrolment import Enrolment
+    from pyraface.edge.recognizer import Recognizer
+
+PEOPLE_FORMS = {"list": [], "rename": ["OLD", "NEW"], "remove": ["NAME"], "backup": ["FILE"]}
+
+
+def register(commands: Commands) -> None:
+    examples = (
+        "pyraface enroll people/\npyraface enroll --name Ann ann.jpg ann.mp4\npyraface enroll --name Ann --camera 0"
+    )
+    parser = commands.add("enroll", enroll, "add people from photos, videos or the camera", examples)
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="a folder or zip, a subfolder a person; or see --name")
+    parser.add_argument("--name", help="all photos and videos given are of this person")
+    parser.add_argument("--camera", metavar="N", help="enrol --name at this camera")
+    parser.add_argument("--trust", action="store_true", help="take each one-face photo as labelled (for twins)")
+    add_camera_options(parser)
+    add_model_options(parser)
+
+    examples = "\n".join(f"pyraface people {' '.join([action, *form])}" for action, form in PEOPLE_FORMS.items())
+    parser = commands.add("people", people, "list, rename, remove or back up the enrolled people", examples)
+    parser.add_argument("action", nargs="?", choices=list(PEOPLE_FORMS), default="list")
+    parser.add_argument("values", nargs="*", metavar="VALUE")
+    add_model_options(parser)
+
+    parser = commands.add("identify", identify, "name the faces in photos", "pyraface identify door.jpg album/ --json")
+    parser.add_argument("paths", nargs="+", metavar="PHOTO_OR_FOLDER")
+    add_model_options(parser)
+
+    parser = commands.add(
+        "visits", visits, "export the visit log as CSV", "pyraface visits --daily --out attendance.csv"
+    )
+    parser.add_argument("--log", type=path, metavar="FILE", help="as given to edge-run (default: in your data folder)")
+    parser.add_argument("--daily", action="store_true", help="a row a person and day, with first and last sighting")
+    parser.add_argument("--out", type=path, metavar="FILE", help="a file for a spreadsheet (default: standard output)")
+
+
+def enroll(arguments: Arguments) -> int:
+    from pyraface.edge.albums import Item, gather, list_people
+    from pyraface.edge.names import clean_name
+
+    if bool(arguments.paths) == (arguments.camera is not None) or (arguments.camera and arguments.name is None):
+        raise PyrafaceError("give a folder of people, or --name with either photos or --camera")
+    given: list[dict[str, list[Item]]] = []
+    if arguments.name is not None:
+        given.append({clean_name(arguments.name): list(gather(arguments.paths))})
+    else:
+        for source in arguments.paths:
+            found, notes = list_people(source)
+            given.append(found)
+            for note in notes:
+                log.warning(note)
+    with open_recognizer(arguments) as recognizer:
+        results: Iterable[Enrolment] = (r for some in given for r in recognizer.enroll_files(some, arguments.trust))
+        if arguments.camera is not None:
+            results = [_at_camera(recognizer, arguments)]
+        enrolled = 0
+        for result in results:
+            for source, problem in result.skipped.items():
+                log.warning("%s: %s", source, problem)
+            notes = [f"{counted(result.added, 'photo')} added"]
+            notes += [f"{result.repeated} enrolled already"] * bool(result.repeated)
+            notes += [f"{len(result.skipped)} skipped"] * bool(result.skipped)
+            show(arguments, asdict(result), f"{result.name}: {', '.join(notes)}")
+            enrolled += result.added + result.repeated
+    return 0 if enrolled else 1
+
+
+def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
+    from pyraface.edge.enrolment import enrol
+    from pyraface.edge.guide import guide_at_camera
+    from pyraface.edge.sources import SourceSpec
+
+    picture = {key: getattr(arguments, key) for key in ("rotate", "mirror", "resolution", "fps")}
+    shots = guide_at_camera(recognizer.model, SourceSpec(arguments.camera, **picture))
+    return enrol(recognizer.roster, arguments.name, shots, arguments.trust)
+
+
+def people(arguments: Arguments) -> None:
+    action, values = arguments.action, arguments.values
+    if len(values) != len(form := PEOPLE_FORMS[action]):
+        raise PyrafaceError(f"write it as `pyraface people {' '.join([action, *form])}`, with quotes around spaces")
+    with open_recognizer(arguments) as recognizer:
+        if action == "list":
+            warn_if_empty(recognizer)
+            for name, photos in recognizer.people().items():
+                show(arguments, {"name": name, "photos": photos}, f"{name}  ({counted(photos, 'photo')})")
+        elif action == "rename":
+            recognizer.rename(*values)
+            log.info("renamed %s to %s", *values)
+        elif action == "remove":
+            recognizer.remove(*values)
+            log.info("erased %s", *values)
+        else:
+            recognizer.gallery.backup(Path(*values))
+            log.info("wrote %s; use it on any device with --gallery", *values)
+
+
+def identify(arguments: Arguments) -> int:
+    from pyraface.edge.albums import gather
+
+    status = 0
+    with open_recognizer(arguments) as recognizer:
+        warn_if_empty(recognizer)
+        for item, faces in recognizer.identify_files(gather(arguments.paths)):
+            if isinstance(faces, PyrafaceError):
+                log.error("%s: %s", item.source, faces)
+                status = 1
+                if getattr(arguments, "json", False):
+                    show(arguments, {"source": item.source, "faces": [], "error": str(faces)}, "")
+                continue
+            notes = (f" ({f.score:.2f})" if f.name else f" ({f.problem})" if f.problem else "" for f in faces)
+            words = [(face.name or "unknown") + note for face, note in zip(faces, notes)]
+            fields = {"source": item.source, "faces": [face.to_json() for face in faces]}
+            show(arguments, fields, f"{item.source}: {', '.join(words) or 'no face found'}")
+    return status
+
+
+def visits(arguments: Arguments) -> None:
+    from pyraface.edge.files import default_visit_log, replacing
+    from pyraface.edge.sinks.visit_log import COLUMNS, DAILY_COLUMNS, read_visits, write_csv
+
+    rows = read_visits(arguments.log or default_visit_log(), arguments.daily)
+    columns = DAILY_COLUMNS if arguments.daily else COLUMNS
+    if arguments.out:  # Excel needs the byte-order mark to read accents
+        with replacing(arguments.out) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+            write_csv(rows, columns, file)
+    elif getattr(arguments, "json", False):
+        for row in rows:
+            show(arguments, row, "")
+    else:
+        write_csv(rows, columns, sys.stdout)

@@ -1,0 +1,179 @@
+"""`edge-run`."""
+
+import argparse
+import os
+import signal
+import threading
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
+
+from pyraface.commands.options import (
+    Arguments,
+    Parser,
+    add_camera_options,
+    add_model_options,
+    log,
+    open_recognizer,
+    path,
+    warn_if_empty,
+    within,
+)
+from pyraface.edge.errors import PyrafaceError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from pyraface.edge.sinks import Sink
+    from pyraface.edge.sources.feeds import Feed
+
+EXAMPLES = """edge-run --camera 0
+edge-run --source rtsp://user:password@door.local/stream --web 8080 --mqtt mqtt://homeassistant.local
+edge-run --source visit.mp4 --json --video annotated.mp4
+edge-run --config door.toml"""
+
+
+def run_parser() -> Parser:
+    parser = Parser("edge-run", "Watch cameras, and report who comes and goes.", EXAMPLES)
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("--camera", action="append", metavar="N", help="0 is the first: Pi, Jetson CSI or USB; may be repeated")
+    add("--source", action="append", metavar="FILE_OR_URL", help="a video or a stream; may be repeated")
+    add("--loop", action="store_true", help="play a video again and again")
+    add("--name", help="what events call the camera")
+    add("--config", type=path, metavar="FILE", help="a TOML file of these options; those given here win")
+    add_camera_options(parser)
+    add_model_options(parser)
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="write events as JSON Lines")
+    add("--window", action="store_true", help="show the annotated picture")
+    add("--video", type=path, metavar="FILE", help="write the annotated video")
+    add("--web", type=within(int, 0, 65535), metavar="PORT", help="serve the page")
+    add("--web-host", default="127.0.0.1", metavar="ADDRESS", help="0.0.0.0 opens it to your network, with a token")
+    add("--web-token", metavar="TOKEN", help="(default: PYRAFACE_TOKEN)")
+    add("--mqtt", metavar="URL", help="mqtt://user:password@host:1883, or mqtts:// for TLS")
+    add("--mqtt-ca", type=path, metavar="FILE", help="the certificate that signed the broker's")
+    add("--mqtt-id", metavar="NAME", help="this device in topics and Home Assistant (default: its host name)")
+    add("--webhook", metavar="URL", help="POST each event there")
+    add("--gpio", type=within(int, 0, 53), metavar="PIN", help="pulse this BCM pin for those in --gpio-for")
+    add("--gpio-for", action="append", metavar="NAME", help="may be repeated")
+    add("--gpio-seconds", type=within(float, 0.01, 3600), default=2.0, metavar="S", help="(2)")
+    add("--lower-gpio", action="store_true", help=argparse.SUPPRESS)
+    add(
+        "--log",
+        type=path,
+        nargs="?",
+        const=True,
+        metavar="FILE",
+        help="keep a visit log (default: in your data folder)",
+    )
+    add("--keep-strangers", type=path, metavar="FOLDER", help="save a thumbnail of each stranger")
+    add("--keep-days", type=within(float, 0.001, 36500), default=90.0, metavar="DAYS", help="for those two (90)")
+    return parser
+
+
+def parse(argv: list[str] | None) -> Arguments:
+    parser = run_parser()
+    arguments, tables = parser.parse_args(argv), []
+    if arguments.config:
+        from pyraface.commands.settings import read_settings
+
+        settings = read_settings(arguments.config, parser)
+        if arguments.gpio_for:
+            settings.pop("gpio_for", None)
+        if arguments.camera or arguments.source:
+            settings |= {"camera": None, "source": None, "cameras": []}
+        tables = settings.pop("cameras")
+        arguments = parser.parse_args(argv, Arguments(**settings))
+    given = [{key: value} for key in ("camera", "source") for value in getattr(arguments, key) or ()] + tables
+    if not given or any(("camera" in table) == ("source" in table) for table in given):
+        raise PyrafaceError("give --camera 0 or --source FILE_OR_URL; a [[cameras]] table takes one of the two")
+    if (arguments.gpio is None) != (not arguments.gpio_for):
+        raise PyrafaceError("--gpio PIN and --gpio-for NAME go together; say whom the pin is for")
+    shared = {key: getattr(arguments, key) for key in ("name", "rotate", "mirror", "resolution", "fps", "loop")}
+    arguments.sources = [shared | table for table in given]
+    return arguments
+
+
+def run(arguments: Arguments) -> None:
+    stop = threading.Event()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
+            signal.signal(getattr(signal, name), lambda *_: stop.set())
+    from pyraface.edge import runner, systemd
+    from pyraface.edge.sources import SourceSpec
+    from pyraface.edge.sources.feeds import open_feeds
+
+    if arguments.lower_gpio:
+        if arguments.gpio is not None:
+            _gpio(arguments).close()
+        return
+    watched = arguments.window or arguments.web is not None
+    with open_recognizer(arguments) as recognizer, ExitStack() as opened:
+        log.info("runtime: %s", recognizer.model.description)
+        warn_if_empty(recognizer)
+        if recognizer.model.thresholds is None:
+            if arguments.gpio is not None:
+                raise PyrafaceError("a closed-set bundle names every stranger, so it may not drive --gpio")
+            log.warning("this bundle is closed-set: every face gets the nearest person's name")
+        for name in arguments.gpio_for or ():
+            if not recognizer.roster.matcher().find(name):
+                log.warning("--gpio-for %s: nobody of that name is enrolled yet", name)
+        feeds = open_feeds([SourceSpec(**fields) for fields in arguments.sources], paced=watched)
+        sinks = [opened.enter_context(closing(sink)) for sink in _sinks(arguments, feeds, stop)]
+        runner.run(recognizer, feeds, sinks, stop, systemd.notifier())
+
+
+def _gpio(arguments: Arguments) -> Any:
+    from pyraface.edge.sinks.gpio import Gpio
+
+    return Gpio(arguments.gpio, arguments.gpio_for, arguments.gpio_seconds)
+
+
+def _sinks(arguments: Arguments, feeds: "list[Feed]", stop: threading.Event) -> "Iterator[Sink]":
+    """Each sink's library is imported only if it was asked for."""
+    from pyraface.edge.sinks.console import Console
+
+    if arguments.gpio is not None:
+        yield _gpio(arguments)
+    yield Console(arguments.json)
+    if arguments.window:
+        from pyraface.edge.sinks.window import Window
+
+        yield Window(stop.set)
+    if file := arguments.video:
+        from pyraface.edge.sinks.video import VideoFile
+
+        if file.exists() and any(os.path.realpath(feed.spec.source or "") == str(file.resolve()) for feed in feeds):
+            raise PyrafaceError(f"{file} is the source too; give --video another name")
+        for number, feed in enumerate(feeds, 1):
+            yield VideoFile(file.with_stem(f"{file.stem}-{number}") if len(feeds) > 1 else file, feed.name, feed.fps)
+    if arguments.web is not None:
+        from pyraface.edge.web.server import Page
+
+        token, names = arguments.web_token or os.environ.get("PYRAFACE_TOKEN") or None, [feed.name for feed in feeds]
+        yield Page(names, lambda: open_recognizer(arguments), arguments.web_host, arguments.web, token)
+    if arguments.mqtt:
+        import socket
+
+        from pyraface.edge.sinks.mqtt import Mqtt
+
+        yield Mqtt(arguments.mqtt, arguments.mqtt_id or socket.gethostname(), arguments.mqtt_ca)
+    if arguments.webhook:
+        from pyraface.edge.sinks.webhook import Webhook
+
+        yield Webhook(arguments.webhook)
+    if arguments.log:
+        from pyraface.edge.files import default_visit_log
+        from pyraface.edge.sinks.visit_log import VisitLog
+
+        yield VisitLog(default_visit_log() if arguments.log is True else arguments.log, arguments.keep_days)
+    if arguments.keep_strangers:
+        from pyraface.edge.sinks.strangers import StrangerFolder
+
+        yield StrangerFolder(arguments.keep_strangers, arguments.keep_days)
+
+
+if __name__ == "__main__":
+    from pyraface.commands.main import edge_run
+
+    raise SystemExit(edge_run())

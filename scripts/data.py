@@ -1,0 +1,37 @@
+"""The data sets that scripts and tests use, found through `PYRAFACE_DATA`. docs/model-card.md lists them."""
+
+import csv
+import io
+import os
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from pyraface.edge.albums import list_items, list_people
+from pyraface.edge.harvest import spread_frames
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("PYRAFACE_DATA") or ROOT.parent / "shared").resolve()
+DATA, MODELS = SHARED / "data", SHARED / "models"
+YUNET = MODELS / "face_detection_yunet_2023mar.onnx"
+REID = MODELS / "face-reidentification-retail-0095.onnx"
+
+
+def table(archive: str, name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(zipfile.Path(DATA / archive, name).read_text())))
+
+
+def fairface_half(report: bool) -> tuple[list[np.ndarray], list[dict[str, str]]]:
+    """Aligned strangers and their labels. One half calibrates; the other is only ever reported on."""
+    labels = {row["file"]: row for row in table("fairface-aligned-val.zip", "labels.csv")}
+    items = list_items(DATA / "fairface-aligned-val.zip")[report::2]
+    return [item.picture() for item in items], [labels[item.parts[-1]] for item in items]
+
+
+@cache
+def clips() -> dict[str, list[list[np.ndarray]]]:
+    """For each person, the frames of each of their clips."""
+    people = list_people(DATA / "clips")[0]
+    return {name: [[frame for _, frame in spread_frames(i.source, 10**6)] for i in own] for name, own in people.items()}
