@@ -70,6 +70,15 @@ def propose(network: Network, picture: np.ndarray, min_face: float, least: float
     return [box for _, box in sorted(found, reverse=True)]
 
 
+def decode(output: np.ndarray, box: Box, roll: float) -> Detection:
+    """The refiner's 15 outputs for its view of a box: score, log width and height, then the centre and five points."""
+    score, wider, taller = output[:3].tolist()
+    size = box.size
+    points = output[3:].view(np.complex64) * cmath.rect(size * CONTEXT * REACH, roll) + box.centre
+    found = Box.around(complex(points[0]), size * math.exp(wider), size * math.exp(taller))
+    return Detection(found, points[1:].view(np.float32).reshape(5, 2), 1 / (1 + math.exp(-LOGIT * score)))
+
+
 class Cascade:
     def __init__(self, proposer: Network, refiner: Network, threshold: float) -> None:
         self.proposer, self.refiner, self.threshold = proposer, refiner, threshold
@@ -100,12 +109,4 @@ class Cascade:
         return found if found.confidence >= FOLLOW else None
 
     def _refine(self, picture: np.ndarray, box: Box, roll: float) -> Detection:
-        centre, size = box.centre, box.size
-        output = self.refiner(warp(picture, view_matrix(centre, size, roll), VIEW)).ravel()
-        score, wider, taller = output[:3].tolist()
-        points = output[3:].view(np.complex64) * cmath.rect(size * CONTEXT * REACH, roll) + centre
-        return Detection(
-            Box.around(complex(points[0]), size * math.exp(wider), size * math.exp(taller)),
-            points[1:].view(np.float32).reshape(5, 2),
-            1 / (1 + math.exp(-LOGIT * score)),
-        )
+        return decode(self.refiner(warp(picture, view_matrix(box.centre, box.size, roll), VIEW)).ravel(), box, roll)

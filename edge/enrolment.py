@@ -11,7 +11,7 @@ from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.roster import Roster
 
 RELATED, SAME = 0.01, 1e-4  # rates of different people's pairs that are as alike as two photos that may be, or are, one
-DUPLICATE = 0.99  # the cosine of a photo with a resaved copy of itself
+DUPLICATE = 0.98  # the cosine of a photo with a resaved copy of itself
 KEPT_FRAMES = 8  # of each video
 
 

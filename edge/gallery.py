@@ -148,7 +148,7 @@ class Gallery:
                         vector = np.frombuffer(blob, "<f4")
                     kinds[bool(impostor)].append(vector)
                 own, impostors = kinds
-                people.append(Person(name, np.sum(own, 0, dtype=np.float32), len(own), impostors))
+                people.append(Person(name, np.array(own, np.float32).sum(0), len(own), impostors))
         if made and os.access(self.path, os.W_OK):
             with self._transaction():
                 for sample, vector in made.items():
@@ -170,6 +170,8 @@ class Gallery:
             self._db.execute("PRAGMA foreign_keys = ON")
             self._db.execute("PRAGMA secure_delete = ON")
             if not self._pragma("page_count"):
+                if self.path.is_file() and self.path.stat().st_size == 1:  # SQLite takes one byte for none
+                    raise self._damaged("its end is missing")
                 with self._transaction():
                     if not self._pragma("application_id"):  # unless another process came first
                         for statement in SCHEMA:

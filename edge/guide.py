@@ -14,7 +14,7 @@ from pyraface.edge.sources.feeds import open_feeds
 VIEWS = 6
 SECONDS = 10.0  # after which it settles for the views it has
 PAUSE = 0.15  # between frames worth offering
-NEW_VIEW = 0.96  # a view is kept when its cosine with every kept one is below this
+NEW_VIEW = 0.97  # a view is kept when its cosine with every kept one is below this
 
 log = logging.getLogger(__name__)
 

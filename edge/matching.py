@@ -85,7 +85,7 @@ class Matcher:
 
     def judge(self, vector: np.ndarray, chances: float = 1) -> Verdict:
         """Judge a unit vector, or a mean of several. The rate is shared between `chances` such judgements."""
-        if not self.people or not vector.any():
+        if not self.people or not 0 < float(vector @ vector) < np.inf:
             return Verdict(None)
         scores = self._templates[: len(self.people)] @ vector
         best = int(scores.argmax())

@@ -36,9 +36,8 @@ class Motion:
             return None
         self._searched = cells
         x, y, across, down = (side * cell for side in cv2.boundingRect(changed))
-        left, across = self._widened(x, across, width)
-        top, down = self._widened(y, down, height)
-        return Box(left, top, across, down)
+        (left, wide), (top, high) = self._widened(x, across, width), self._widened(y, down, height)
+        return Box(left, top, wide, high)
 
     def _widened(self, start: int, length: int, limit: int) -> tuple[float, float]:
         """With room for a face of which only an edge moved, in steps that keep the detector's input sizes few."""

@@ -1,7 +1,6 @@
 """Picture files to upright BGR arrays. Every command, the page and training read pictures here."""
 
 import io
-import warnings
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -23,7 +22,6 @@ def _formats() -> tuple[str, ...]:
     pillow_heif.register_heif_opener(thumbnails=False)
     Image.init()
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-    warnings.simplefilter("error", Image.DecompressionBombWarning)
     return tuple(name for name in FORMATS if name in Image.OPEN)
 
 
@@ -33,12 +31,14 @@ def read_picture(file: str | Path | IO[bytes]) -> np.ndarray:
 
     try:
         with Image.open(file, formats=_formats()) as picture:
+            if picture.width * picture.height > MAX_PIXELS:  # Pillow only warns, up to twice its limit
+                raise Image.DecompressionBombError
             ImageOps.exif_transpose(picture, in_place=True)
             if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
                 return cv2.cvtColor((np.asarray(picture) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
             rgb = picture if picture.mode == "RGB" else picture.convert("RGBA").convert("RGB")
             return np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, rgb.width, 3)
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError:
         raise PyrafaceError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down") from None
     except Image.UnidentifiedImageError:
         raise PyrafaceError("empty, or not a picture; use JPEG, PNG, WebP or HEIC") from None

@@ -11,13 +11,13 @@ DARK = "too dark or flat; add light"
 BLURRED = "too blurred; hold still, or use a sharper photo"
 
 MIN_SIZE = 30  # pixels, as the square root of the box's area
-MAX_TURN = 0.62
+MAX_TURN = 0.48
 MIN_CONTRAST = 3.5
-MIN_SHARPNESS = 0.16
+MIN_SHARPNESS = 0.27
 
 
 def turn(face: Detection) -> float:
-    """How far the nose is to one side, over the distance from the eyes to the mouth: 0 frontal, 0.5 at 45 degrees."""
+    """How far the nose is to one side, over the distance from eyes to mouth: a third at 45 degrees."""
     left_eye, right_eye, nose, left_lip, right_lip = (complex(x, y) for x, y in face.landmarks.tolist())
     eyes = (left_eye + right_eye) / 2
     return abs(((nose - eyes) / (((left_lip + right_lip) / 2 - eyes) or 1e-6)).imag)

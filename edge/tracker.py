@@ -157,9 +157,7 @@ class Tracker:
 
     def _unbroken(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
         direction = visit.direction
-        return (
-            float(vector @ direction) >= UNBROKEN and matcher.alike(vector[None], direction[None], UNBROKEN_RATE).all()
-        )
+        return bool(vector @ direction >= UNBROKEN and matcher.alike(vector[None], direction[None], UNBROKEN_RATE))
 
     def _decide(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> Visit:
         """Weigh a nameless visit after a usable look, and return the visit that the face goes on as."""

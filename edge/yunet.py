@@ -37,7 +37,7 @@ class YuNet:
         for row in () if found is None else found:
             points = row[:14].reshape(7, 2) * (width / columns, height / rows)
             box = Box(*(points[0] + (left, top)).tolist(), *points[1].tolist())
-            detections.append(Detection(box, points[2:] + (left, top), float(row[14])))
+            detections.append(Detection(box, np.add(points[2:], (left, top)), float(row[14])))
         return detections
 
     def detect(

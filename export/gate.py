@@ -10,6 +10,7 @@ from pyraface.edge.bundle import Bundle
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.metrics import error_rate, nearest, templates
 from pyraface.edge.model import Model
+from pyraface.edge.pictures import decode_picture
 from pyraface.train.data import TEST, TRAIN, VALIDATION, Dataset
 from pyraface.train.detector_score import score_detector
 
@@ -55,12 +56,12 @@ def measure_embedder(bundle: Bundle, data: Dataset, precision: str) -> list[Row]
 
 
 def measure_detector(bundle: Bundle, scenes: np.ndarray, boxes: np.ndarray, precision: str) -> list[Row]:
-    """Accuracy is the share of faces found."""
+    """Accuracy is the share of faces found. The scenes are JPEG files' bytes."""
     truth = [[Box(*box) for box in boxes[boxes[:, 0] == index, 1:].tolist()] for index in range(len(scenes))]
-    rows, reference = [], None
+    pictures, rows, reference = list(map(decode_picture, scenes)), [], None
     for model in _variants(bundle, precision):
         detector, start = model.detector, time.process_time()
-        found = score_detector(detector, zip(scenes, truth)).faces > 0
+        found = score_detector(detector, zip(pictures, truth)).faces > 0
         spent = 1000 * (time.process_time() - start) / len(scenes)
         reference = found if reference is None else reference
         size = sum(len(bundle.read(model.file.replace("embedder", net))) for net in ("proposer", "refiner")) // 1000

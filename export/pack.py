@@ -61,16 +61,11 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
     )
     bundle = Bundle(manifest, {"embedder.float.onnx": graph})
     try:
-        model = Model(bundle, "onnx")
-        model.embed(np.zeros((112, 112, 3), np.uint8))
+        Model(bundle, "onnx").embed(np.zeros((112, 112, 3), np.uint8))
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise PyrafaceError(f"{given}: ONNX Runtime cannot run it ({error}); export it with a newer opset") from None
     if strangers:
-        crops, labels = load_strangers(strangers)
-        centre = np.mean([model.embedder(model.preprocess(crop)).ravel() for crop in crops], 0)
-        bundle.add_array("centre", centre)
-        manifest.embedder += "-" + hashlib.sha256(centre.tobytes()).hexdigest()[:8]
-        calibrate_bundle(bundle, crops, labels)
+        calibrate_foreign(bundle, *load_strangers(strangers))
     elif not closed_set:
         with np.load(SFACE_TABLE) as measured:
             manifest.thresholds = json.loads(str(measured["thresholds"]))
@@ -78,6 +73,15 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
             add_cohort(bundle, measured["cohort"])
         manifest.embedder += "-centred"
     return bundle
+
+
+def calibrate_foreign(bundle: Bundle, crops: list[np.ndarray], labels: np.ndarray) -> None:
+    """Ready-made embedders give all faces a common part, so the strangers' mean is taken off first."""
+    model = Model(bundle)
+    centre = np.mean([model.embedder(model.preprocess(crop)).ravel() for crop in crops], 0)
+    bundle.add_array("centre", centre)
+    bundle.manifest.embedder += "-" + hashlib.sha256(centre.tobytes()).hexdigest()[:8]
+    calibrate_bundle(bundle, crops, labels)
 
 
 def _wrapped(content: bytes, style: InputStyle, name: str) -> tuple[bytes, tuple[int, int]]:

@@ -13,7 +13,7 @@ import onnx
 
 from pyraface.edge.runtimes.onnx import import_onnxruntime
 
-CALIBRATIONS = {
+CALIBRATIONS: dict[str, tuple[str, dict[str, float]]] = {
     "min-max": ("MinMax", {}),
     "99.99th percentile": ("Percentile", {"percentile": 99.99}),
     "mean min-max": ("MinMax", {"CalibMovingAverage": True}),

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import onnx
 import torch
@@ -23,7 +24,8 @@ def to_onnx(module: nn.Module, shape: tuple[int, ...]) -> onnx.ModelProto:
     model = program.model_proto
     model.ir_version = 8  # what the ONNX Runtime of JetPack 6 reads
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.initializer, *graph.value_info, *graph.input, *graph.output):
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.value_info, *graph.input, *graph.output]
+    for part in parts:
         del part.metadata_props[:]  # stack traces, with the paths of the user's machine
     fold_scale(model, 1 / 256)
     return model

@@ -23,6 +23,10 @@ def table(archive: str, name: str) -> list[dict[str, str]]:
     return list(csv.DictReader(io.StringIO(zipfile.Path(DATA / archive, name).read_text())))
 
 
+def lfw_pairs() -> str:
+    return zipfile.Path(DATA / "lfw.zip", "pairs.txt").read_text()
+
+
 def fairface_half(report: bool) -> tuple[list[np.ndarray], list[dict[str, str]]]:
     """Aligned strangers and their labels. One half calibrates; the other is only ever reported on."""
     labels = {row["file"]: row for row in table("fairface-aligned-val.zip", "labels.csv")}

@@ -15,13 +15,14 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.foreign import InputStyle
 from pyraface.edge.harvest import on_all_cores
 from pyraface.edge.model import Model
+from pyraface.edge.pictures import encode_picture
 from pyraface.edge.preprocess import Preprocess
 from pyraface.edge.yunet import YuNet
 from pyraface.train.data import TEST, TRAIN
 from pyraface.train.degrade import degrade, jitter
 from pyraface.train.detector import DetectorConfig, DetectorNets, train_detector
 from pyraface.train.detector_data import Sampler
-from pyraface.train.detector_score import SIDE, Outcome, at_camera_size, score_detector
+from pyraface.train.detector_score import Outcome, at_camera_size, score_detector
 from pyraface.train.distil import DistilConfig, distil
 from pyraface.train.layers import as_network
 from pyraface.train.pcnn import LARGE, PCNN
@@ -110,11 +111,11 @@ def scored_detector(nets: DetectorNets, scenes: list[Scene]) -> Run:
     threshold = _threshold(validation)
     metrics = {"recall": test.recall(threshold), "false_boxes_in_100_scenes": test.false_per_100(threshold)}
     sampler, rng = Sampler([scene for scene in scenes if scene.split == "train"]), np.random.default_rng(0)
-    gate = held["validation"][:150]
+    gate = [at_camera_size(s.picture, [face.box for face in s.sure]) for s in scenes if s.split == "validation"]
     arrays = {
         "proposer": np.stack([sampler.patch(rng)[0] for _ in range(300)]),
         "refiner": np.stack([sampler.positive(rng)[0] for _ in range(300)]),
-        "scenes": np.stack([np.pad(p, ((0, SIDE - len(p)), (0, SIDE - p.shape[1]), (0, 0))) for p, _ in gate]),
+        "scenes": np.array([encode_picture(picture) for picture, _ in gate]),
         "boxes": np.array([(index, *box) for index, (_, boxes) in enumerate(gate) for box in boxes]).reshape(-1, 5),
     }
     return Run("detector", nets, settings={"threshold": threshold}, metrics=metrics, arrays=arrays)

@@ -131,7 +131,8 @@ def _without_repeats(people: dict[str, list[np.ndarray]]) -> dict[str, list[np.n
 
 def _different(vectors: np.ndarray, limit: float) -> list[int]:
     """Indices of the unit vectors that are no copy of an earlier one."""
-    kept, held = [], np.empty_like(vectors)
+    kept: list[int] = []
+    held = np.empty_like(vectors)
     for index, vector in enumerate(vectors):
         if (held[: len(kept)] @ vector).max(initial=0) < limit:
             held[len(kept)] = vector

@@ -1,17 +1,16 @@
-"""Train the detector: first the proposer, then the refiner on the proposer's own mistakes."""
+"""Train the detector: first the proposer, then the refiner on the proposer's mistakes, and again on its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from tqdm import tqdm
 
 from pyraface.edge import cascade
-from pyraface.edge.boxes import Box
 from pyraface.train.detector_data import Sampler
-from pyraface.train.layers import Block, as_network, stage
+from pyraface.train.layers import Block, stage
+from pyraface.train.mining import Mistake, proposer_mistakes, refiner_mistakes
 from pyraface.train.optimizers import muon
 from pyraface.train.scenes import Scene
 from pyraface.train.trainer import Phase, Trainer
@@ -44,7 +43,11 @@ def train_detector(nets: DetectorNets, scenes: list[Scene], config: DetectorConf
     sampler = Sampler([scene for scene in scenes if scene.split == "train"])
     trainer.place(nets)
     _train_proposer(nets.proposer, sampler, config, trainer)
-    _train_refiner(nets.refiner, sampler, _mistakes(nets.proposer, sampler.scenes), config, trainer)
+    mistakes = proposer_mistakes(nets.proposer, sampler.scenes)
+    _train_refiner("refiner", nets.refiner, sampler, mistakes, config, trainer)
+    harder = refiner_mistakes(nets.proposer, nets.refiner, sampler, views=config.refiner_steps)
+    again = replace(config, refiner_steps=max(config.refiner_steps * 2 // 5, 1), rate=config.rate / 3)
+    _train_refiner("refiner again", nets.refiner, sampler, mistakes[::4] + harder, again, trainer)
 
 
 def _train_proposer(model: nn.Module, sampler: Sampler, config: DetectorConfig, trainer: Trainer) -> None:
@@ -63,20 +66,8 @@ def _train_proposer(model: nn.Module, sampler: Sampler, config: DetectorConfig, 
     )
 
 
-def _mistakes(proposer: nn.Module, scenes: list[Scene]) -> list[tuple[Scene, Box]]:
-    """Proposals that are not on a face, down to far weaker ones than the device looks at."""
-    network = as_network(proposer)
-    return [
-        (scene, box)
-        for scene in tqdm(scenes, "mining", disable=None)
-        for min_face in (16, 30)
-        for box in cascade.propose(network, scene.picture, min_face, least=0.015)
-        if not any(box.iou(face.box) > 0.12 for face in scene.faces)
-    ]
-
-
 def _train_refiner(
-    model: nn.Module, sampler: Sampler, mistakes: list[tuple[Scene, Box]], config: DetectorConfig, trainer: Trainer
+    name: str, model: nn.Module, sampler: Sampler, mistakes: list[Mistake], config: DetectorConfig, trainer: Trainer
 ) -> None:
     hardness = np.full(len(mistakes), 0.3)  # a mistake is drawn by how much it fooled the refiner of late
     count = config.batch
@@ -85,7 +76,7 @@ def _train_refiner(
         crops, targets = zip(*(sampler.positive(rng) for _ in range(count)))
         running = np.cumsum(hardness + 0.02)
         chosen = np.searchsorted(running, rng.random(count * 3 // 4) * running[-1])
-        others = [sampler.negative(*mistakes[index], rng) for index in chosen]
+        others = [sampler.negative(*mistakes[index], rng) for index in chosen.tolist()]
         with trainer.autocast(cpu_too=True):
             features = model[:-1](trainer.pixels(np.stack([*crops, *others])))  # type: ignore[index]
         output = model[-1](features.float()).flatten(1)  # type: ignore[index]
@@ -97,4 +88,4 @@ def _train_refiner(
         judging = functional.binary_cross_entropy_with_logits(logits, face * 0.998 + 0.001)
         return judging + 2 * error[:, :4].mean() + 8 * error[:, 4:].mean()
 
-    trainer.fit(Phase("refiner", model, loss, muon(model, config.rate, config.decay), config.refiner_steps, every=500))
+    trainer.fit(Phase(name, model, loss, muon(model, config.rate, config.decay), config.refiner_steps, every=500))

@@ -63,7 +63,7 @@ class Sampler:
             crop = cv2.warpAffine(picture, similarity(turn, origin - corner), (PATCH, PATCH), flags=flags)
         target = _cell_targets(scene.faces if picture is scene.picture or not face else [face], origin, turn)
         if rng.random() < 0.5:
-            crop, target = cv2.flip(crop, 1), target[:, :, ::-1] * np.float32((1, 1, -1, 1, 1))[:, None, None]
+            crop, target = cv2.flip(crop, 1), target[:, :, ::-1] * np.array((1, 1, -1, 1, 1), np.float32)[:, None, None]
         return degrade(crop, rng, grey=0.2, smallest=0.7), target
 
     def positive(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -89,10 +89,10 @@ class Sampler:
         target = np.append(np.log((face.box.width / size, face.box.height / size)), points.view(np.float64))
         return self._spoil(crop, size, rng), target.astype(np.float32)
 
-    def negative(self, scene: Scene, box: Box, rng: np.random.Generator) -> np.ndarray:
-        right, down, growth, roll = rng.normal(0, (0.07, 0.07, 0.12, 0.25))
+    def negative(self, picture: np.ndarray, box: Box, rng: np.random.Generator) -> np.ndarray:
+        right, down, growth, roll = rng.normal(0, (0.07, 0.07, 0.12, 0.25)) * rng.random()
         matrix = cascade.view_matrix(box.centre + complex(right, down) * box.size, box.size * math.exp(growth), roll)
-        crop = warp(scene.picture, matrix, cascade.VIEW)
+        crop = warp(picture, matrix, cascade.VIEW)
         return self._spoil(cv2.flip(crop, 1) if rng.random() < 0.5 else crop, box.size, rng)
 
     def _spoil(self, crop: np.ndarray, size: float, rng: np.random.Generator) -> np.ndarray:

@@ -23,7 +23,7 @@ from pyraface.train.trainer import Phase, Trainer
 
 @dataclass(frozen=True)
 class DistilConfig:
-    steps: int = 23_000
+    steps: int = 20_500
     batch: int = 128
     fresh: int = 32  # faces that the teacher labels at each step
     memory: int = 16_000  # labelled faces that batches are drawn from

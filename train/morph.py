@@ -44,7 +44,7 @@ def _describe(face: np.ndarray) -> tuple[float, np.ndarray]:
     grey = cv2.cvtColor(face[36:108, 24:88], cv2.COLOR_BGR2GRAY).astype(np.float32)
     sharpness = float(np.abs(cv2.Laplacian(grey, -1)).mean() / (grey.std() + 20))
     small = cv2.resize(grey, (16, 18), interpolation=cv2.INTER_AREA)
-    small -= cv2.GaussianBlur(small, (0, 0), 2.5)
+    small = cv2.subtract(small, cv2.GaussianBlur(small, (0, 0), 2.5))
     return sharpness, small / (np.linalg.norm(small) + 1e-6)
 
 
@@ -73,4 +73,4 @@ def _reshape(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     field = (field + field[:, ::-1] * (-1, 1)) * 0.7 + field * 0.25
     shift = cv2.resize(field.astype(np.float32), (CROP, CROP), interpolation=cv2.INTER_CUBIC)
     shift -= shift[48:96, 36:76].mean((0, 1))
-    return cv2.remap(face, _GRID + shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(face, _GRID + shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

@@ -1,6 +1,7 @@
 """The one training loop: devices, mixed precision, several processes, seeds, progress and resuming."""
 
 import copy
+import io
 import os
 import sys
 import time
@@ -15,7 +16,7 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
-from pyraface.edge.files import replacing
+from pyraface.edge.files import write_whole
 from pyraface.train.layers import to_input
 from pyraface.train.optimizers import trapezoid
 
@@ -157,5 +158,6 @@ class Trainer:
             return
         optimizers = [optimizer.state_dict() for optimizer in phase.optimizers if state["step"] < phase.steps]
         self._saved[phase.name] = {**state, "model": copy.deepcopy(phase.model.state_dict()), "optimizers": optimizers}
-        with replacing(self.folder / CHECKPOINT) as scratch, scratch.open("wb") as file:
-            torch.save({"job": self.job, "phases": self._saved}, file)
+        content = io.BytesIO()  # PyTorch's own writer would hide a full disk behind an error of its own
+        torch.save({"job": self.job, "phases": self._saved}, content)
+        write_whole(self.folder / CHECKPOINT, content.getvalue())

@@ -135,7 +135,8 @@ class Actions:
         return web.json_response({})
 
     async def upload(self, request: web.Request) -> web.Response:
-        name, shots = clean_name(request.query.get("name", "")), []
+        name = clean_name(request.query.get("name", ""))
+        shots: list[Shot] = []
         if request.content_type != "multipart/form-data":
             raise PyrafaceError("expected photos as multipart/form-data")
         async for part in await request.multipart():

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -46,15 +47,19 @@ class Page(LiveState):
         app.add_routes([*LiveRoutes(self).routes(), *Actions(self, open_recognizer).routes()])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         self._loop = asyncio.new_event_loop()
-        self._loop.run_until_complete(self._runner.setup())
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._wait_for(self._runner.setup())
         try:
-            self._loop.run_until_complete(web.TCPSite(self._runner, host, port).start())
+            self._wait_for(web.TCPSite(self._runner, host, port).start())
         except OSError as error:
+            self.close()
             raise PyrafaceError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --web") from None
         self.port = self._runner.addresses[0][1]
         log.info("the page is at http://%s:%d/", f"[{host}]" if ":" in host else host, self.port)
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._wait_for(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _wait_for(self, job: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(job, self._loop).result()

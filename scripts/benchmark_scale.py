@@ -1,0 +1,135 @@
+"""Start-up, memory, large inputs and training time, through the commands that users run."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+
+from pyraface.edge.albums import list_people
+from pyraface.edge.bench import cpu_milliseconds
+from pyraface.edge.harvest import WORKERS
+from pyraface.edge.metrics import unit
+from pyraface.edge.pictures import read_picture
+from pyraface.edge.recognizer import Recognizer
+from scripts.benchmark import freed, video_milliseconds
+from scripts.data import DATA, ROOT, YUNET, clips
+
+BIN = Path(sys.executable).parent
+CLIP = DATA / "clips/c/book.mkv"
+
+
+def seconds(*command: object) -> float:
+    start = time.perf_counter()
+    subprocess.run([BIN / "pyraface", *map(str, command)], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def peak_megabytes(process: subprocess.Popen) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def start_up(title: str, *command: object) -> None:
+    firsts = []
+    for attempt in range(5):
+        start = time.perf_counter()
+        with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            process.stdout.readline()
+            firsts.append(time.perf_counter() - start)
+            time.sleep(0.5 * (attempt == 4))
+            peak = peak_megabytes(process)
+            process.kill()
+    print(f"{title}: first result after {np.median(firsts):.2f} s; peak memory {peak:.0f} MB")
+
+
+def long_run(frames: int) -> None:
+    command = [BIN / "edge-run", "--source", "visits.mp4", "--loop", "--json"]
+    video = cv2.VideoWriter("visits.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, (640, 480))
+    for own in clips().values():
+        for frame in own[-1]:
+            video.write(frame)
+    video.release()
+    marks = [frames // 10, frames]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        while marks:
+            if int(process.stdout.readline().partition('"frame": ')[2].partition(",")[0]) >= marks[0]:
+                now = psutil.Process(process.pid).memory_info().rss / 2**20
+                print(f"after {marks.pop(0):,} frames: {now:.1f} MB, peak {peak_megabytes(process):.1f} MB")
+        process.terminate()
+
+
+def larger_inputs() -> None:
+    clip = clips()["c"][1]
+    ten = [np.tile(frame[20:260, 256:384], (2, 5, 1)) for frame in clip]
+    wide = [cv2.copyMakeBorder(frame, 300, 300, 640, 640, cv2.BORDER_REPLICATE) for frame in clip]
+    with Recognizer() as recognizer:
+        for title, frames in (("640x480, one face", clip), ("1080p, one face", wide), ("640x480, ten faces", ten)):
+            times = cpu_milliseconds(recognizer.identify, frames[::6]), video_milliseconds(recognizer, [frames])
+            print(
+                f"{title} ({len(recognizer.identify(frames[0]))} found):",
+                "identify {:.2f} ms, track {:.2f} ms".format(*times),
+            )
+    vectors = unit(np.random.default_rng(0).standard_normal((10_000, 128), np.float32))
+    with Recognizer(gallery=":memory:") as recognizer:
+        for number, vector in enumerate(vectors):
+            recognizer.gallery.add(str(number), [(clip[0][:8, :8], vector)], recognizer.roster.embedder)
+        recognizer.gallery.backup(Path("large.db"))
+        match = cpu_milliseconds(recognizer.roster.matcher().judge, vectors[:20])
+        print(
+            f"10,000 people: match {match:.2f} ms, identify {cpu_milliseconds(recognizer.identify, clip[::6]):.2f} ms"
+        )
+    start_up("10,000 people", BIN / "edge-run", "--source", CLIP, "--loop", "--gallery", "large.db")
+
+
+def folders() -> None:
+    noise = np.random.default_rng(0).integers(0, 8, (3000, 4000, 3), np.uint8)
+    for name, own in clips().items():
+        Path("large", name).mkdir(parents=True)
+        for number, frame in enumerate(own[0][:48:6]):
+            cv2.imwrite(f"large/{name}/{number}.jpg", cv2.add(cv2.resize(frame, (4000, 3000)), noise))
+    files = list(Path("large").glob("*/*"))
+    decoding = cpu_milliseconds(read_picture, files) * len(files) / 1000 / WORKERS
+    times = seconds("enroll", "large", "--gallery", "folder.db"), seconds("identify", "large", "--gallery", "folder.db")
+    print(
+        f"{len(files)} 12-megapixel JPEGs on {WORKERS} cores: decoding {decoding:.1f} s,",
+        "enroll {:.1f} s, identify {:.1f} s".format(*times),
+    )
+    for name, items in list(list_people(DATA / "pointing04.zip")[0].items())[:10]:
+        Path("family", name).mkdir(parents=True)
+        for number, item in enumerate(items[:40:2]):
+            cv2.imwrite(f"family/{name}/{number}.jpg", item.picture())
+    print(
+        f"10 people x 20 photos: train {seconds('train', 'pcnn', 'family'):.0f} s,",
+        f"export {seconds('export', '--int8'):.0f} s",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sface", type=lambda text: Path(text).resolve(), help="SFace's ONNX file")
+    parser.add_argument("--frames", type=int, default=100_000)
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["PYRAFACE_HOME"] = folder
+        seconds("enroll", "--name", "c", DATA / "clips/c/learn.mkv")
+        print(f"--help: {min(seconds('--help') for _ in range(3)):.2f} s")
+        start_up("edge-run", BIN / "edge-run", "--source", CLIP, "--loop")
+        if arguments.sface:
+            sface = freed(arguments.sface, Path(folder), any_size=False)
+            start_up("OpenCV YuNet + SFace", sys.executable, ROOT / "scripts/peers.py", YUNET, sface, CLIP)
+        larger_inputs()
+        folders()
+        long_run(arguments.frames)
+
+
+if __name__ == "__main__":
+    main()

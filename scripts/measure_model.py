@@ -1,0 +1,104 @@
+"""The figures in docs/model-card.md, for the built-in model or any bundle, with default settings."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pyraface.edge.albums import list_items, list_people
+from pyraface.edge.align import align
+from pyraface.edge.evaluation import evaluate, read_pairs
+from pyraface.edge.metrics import fold_accuracy
+from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.yunet import YuNet
+from pyraface.train.detector_score import at_camera_size, score_detector
+from pyraface.train.scenes import published_boxes, split_of
+from scripts import households
+from scripts.data import DATA, YUNET, lfw_pairs, table
+
+
+def lfw(recognizer: Recognizer) -> Iterator[str]:
+    yield f"LFW: {evaluate(recognizer, DATA / 'lfw.zip')[0]}"
+    rows = table("lfw.zip", "landmarks.csv")
+    points = {row.pop("file"): np.array(list(row.values()), float).reshape(5, 2) for row in rows}
+    pairs, same = read_pairs(list_people(DATA / "lfw.zip")[0], lfw_pairs())
+    vector = cache(lambda item: recognizer.model.embed(align(item.picture(), points["/".join(item.parts)])))
+    accuracy, _ = fold_accuracy(np.array([vector(first) @ vector(second) for first, second in pairs]), same)
+    yield f"LFW with YuNet's landmarks: {accuracy:.2%}"
+
+
+def detector(recognizer: Recognizer) -> Iterator[str]:
+    def held_out(archive: str) -> list:
+        boxes, items = published_boxes(DATA / archive) or {}, enumerate(list_items(DATA / archive))
+        return [at_camera_size(i.picture(), boxes.get(i.parts[-1], ())) for n, i in items if split_of(n) == "test"]
+
+    scenes, rooms = held_out("scenes-wider.zip"), held_out("scenes-empty.zip")
+    for title, finder in (("detector", recognizer.model.detector), ("YuNet at half size", YuNet(YUNET.read_bytes()))):
+        busy, empty = score_detector(finder, scenes), score_detector(finder, rooms)
+        yield (
+            f"{title}: {busy.recall():.1%} of {len(busy.faces)} faces found; false boxes: {len(busy.false)} in"
+            f" {busy.scenes} scenes, {len(empty.false)} in {empty.scenes} empty rooms"
+        )
+
+
+def range_of_faces(recognizer: Recognizer) -> Iterator[str]:
+    def tilted(picture: np.ndarray, degrees: float) -> np.ndarray:
+        return cv2.warpAffine(picture, cv2.getRotationMatrix2D((192, 144), degrees, 1), (384, 288))
+
+    def night(picture: np.ndarray) -> np.ndarray:
+        grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) * 0.2 + rng.normal(0, 3, picture.shape[:2])
+        return grey.clip(0, 255).astype(np.uint8)
+
+    rng, items = np.random.default_rng(0), list_items(DATA / "pointing04.zip")
+    frontal = [item.picture() for item in items if "pan+0" in item.source]
+    cases: dict[str, list[np.ndarray]] = {
+        "turned 45 degrees": [item.picture() for item in items if item.source.endswith("45.webp")],
+        "tilted 30 degrees": [tilted(picture, 30 * (-1) ** n) for n, picture in enumerate(frontal)],
+        "grey, at a fifth of the light, with noise": [night(picture) for picture in frontal],
+        "filling 12 megapixels": [cv2.resize(p[40:240, 117:267], (3000, 4000)) for p in frontal[::4]],
+    }
+    for title, pictures in cases.items():
+        yield f"found, {title}: {households.share([bool(recognizer.identify(picture)) for picture in pictures])}"
+
+
+def same_camera(recognizer: Recognizer) -> Iterator[str]:
+    model = recognizer.model
+    yield from households.same_camera(model, "clips", *households.clip_photos(model))
+    people = households.photos_of(model, "pointing04.zip")
+    near = ("pan+0", "pan-15", "pan+15")
+    first = {
+        n: [p for p in own if "series1" in p.source and any(k in p.source for k in near)] for n, own in people.items()
+    }
+    yield from households.same_camera(model, "pointing04", people, {name: own[::2] for name, own in first.items()})
+    people = households.photos_of(model, "orl.zip")
+    yield from households.same_camera(model, "orl", people, {name: own[:5] for name, own in people.items()})
+
+
+STUDIES: dict[str, Callable[[Recognizer], Iterator[str]]] = {
+    "lfw": lfw,
+    "households": lambda r: households.web_households(r.model, households.photos_of(r.model, "lfw.zip")),
+    "visits": households.stranger_visits,
+    "same-camera": same_camera,
+    "groups": lambda recognizer: households.groups(recognizer.model),
+    "detector": detector,
+    "range": range_of_faces,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"of {', '.join(STUDIES)} (default: all)")
+    parser.add_argument("--model", type=Path)
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    for study in arguments.studies or STUDIES:
+        with Recognizer(arguments.model, ":memory:") as recognizer:
+            for line in STUDIES[study](recognizer):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
