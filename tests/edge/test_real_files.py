@@ -1,0 +1,167 @@
+"""Photos and folders as people really save them."""
+
+import io
+import struct
+import unicodedata
+import zipfile
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image, ImageOps
+
+from pyraface import PyrafaceError, read_picture
+from pyraface.edge import albums
+from pyraface.edge.pictures import encode_picture
+from tests.helpers import ANN, BEA, head, portrait, pyraface, save, scene, variant
+
+
+def rotated(image, path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = {6: 8, 8: 6}.get(orientation, orientation)
+    image.info["exif"] = exif.tobytes()
+    exif[0x0112] = orientation
+    ImageOps.exif_transpose(image).save(path, exif=exif)
+
+
+SAVERS = {
+    **{f"exif{n}.jpg": lambda image, path, n=n: rotated(image, path, n) for n in (2, 3, 6, 8)},
+    **{
+        f"{mode}.png": lambda image, path, mode=mode: image.convert(mode).save(path)
+        for mode in ("L", "LA", "RGBA", "P")
+    },
+    "cmyk.jpg": lambda image, path: image.convert("CMYK").save(path),
+    "grey16.png": lambda image, path: save(path, np.asarray(image.convert("L")).astype(np.uint16) * 257),
+    "colour16.png": lambda image, path: save(path, np.asarray(image)[..., ::-1].astype(np.uint16) * 257),
+    "colour16.tif": lambda image, path: save(path, np.asarray(image)[..., ::-1].astype(np.uint16) * 257),
+    "photo.webp": lambda image, path: image.save(path),
+    "IMG_1.HEIC": lambda image, path: pillow_heif.from_pillow(image).save(path),
+    "really a png.JPG": lambda image, path: image.save(path, "PNG"),
+    "no extension": lambda image, path: image.save(path, "JPEG"),
+    "Zoë 李明.jpeg": lambda image, path: image.save(path),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_every_form_gives_the_clean_photos_name_and_box(name, recognizer):
+    Path("album").mkdir()
+    SAVERS[name](Image.fromarray(portrait(ANN)[..., ::-1]), Path("album", name))
+    (line,) = pyraface("identify", "album", "--json").lines
+    (face,), (clean,) = line["faces"], recognizer.identify(portrait(ANN))
+    assert face["name"] == "Ann" and np.abs(np.subtract(face["box"], clean.box)).max() < 16
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: cv2.resize(portrait(ANN), (6400, 7500)),
+        lambda: cv2.resize(portrait(ANN)[110:350, 175:355], (3000, 4000)),
+        lambda: portrait(ANN)[140:325, 185:345],
+        lambda: cv2.resize(portrait(ANN)[140:325, 185:345], (56, 64), interpolation=cv2.INTER_AREA),
+        lambda: scene((ANN, 2900, 700), size=44, shape=(3000, 4000)),
+    ],
+    ids=["48 megapixels", "selfie", "tight crop", "small tight crop", "far away in 12 megapixels"],
+)
+def test_any_size_gives_the_name(make, recognizer):
+    assert [face.name for face in recognizer.identify(make())] == ["Ann"]
+
+
+def png_claiming(width, height):
+    chunks = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0), b"IDAT" + zlib.compress(b"0"))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
+    )
+
+
+@pytest.mark.parametrize("side", [15_000, 100_000])
+def test_too_many_pixels_are_refused_before_decoding(side):
+    with pytest.raises(PyrafaceError, match="210 megapixels"):
+        read_picture(io.BytesIO(png_claiming(side, side)))
+
+
+BAD = {
+    "empty.jpg": (b"", "empty"),
+    "cut.jpg": (encode_picture(portrait(ANN))[:9000], "truncated"),
+    "cut.mp4": (b"\0\0\0\x18ftypmp42", "not a video"),
+    "wall.jpg": (encode_picture(scene()), "no face"),
+    "tiny.png": (encode_picture(scene((ANN, 300, 200), size=22), ".png"), "too small"),
+    "blurred.png": (encode_picture(cv2.GaussianBlur(head(ANN, 100), (0, 0), 6), ".png"), "too blurred"),
+    "other.jpg": (encode_picture(portrait(BEA)), "someone else"),
+}
+
+
+def test_each_bad_file_is_named_and_the_rest_are_enrolled():
+    for number in range(3):
+        save(f"people/Ann/{number}.jpg", variant(ANN, number))
+    for name, (content, _) in BAD.items():
+        Path("people/Ann", name).write_bytes(content)
+    result = pyraface("enroll", "people", "--json")
+    assert result.status == 0 and result.lines[0]["added"] == 3
+    for name, (_, cause) in BAD.items():
+        assert any(name in line and cause in line for line in result.err.splitlines()), name
+
+
+def test_identify_goes_on_past_bad_paths(recognizer):
+    Path("empty.jpg").touch()
+    result = pyraface("identify", "missing.jpg", "empty.jpg", save("ann.jpg", portrait(ANN)), "--json")
+    assert result.status == 1 and "missing.jpg: no such file" in result.err
+    assert ["error" in line for line in result.lines] == [True, True, False]
+
+
+class UnflaggedName(zipfile.ZipInfo):
+    """As macOS writes it: UTF-8, without the flag."""
+
+    def _encodeFilenameFlags(self):
+        return self.filename.encode(), self.flag_bits
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_folder_from_a_mac_or_windows(zipped):
+    zoe = unicodedata.normalize("NFD", "Zoë")
+    content = {
+        f"Export/Family/{zoe}/2024/Summer/1.jpg": encode_picture(variant(BEA, 0)),
+        "Export/Family/ann/1.jpg": encode_picture(variant(ANN, 0)),
+        "Export/Family/Ann /2.JPG": encode_picture(variant(ANN, 3)),
+        "__MACOSX/Export/Family/ann/._1.jpg": b"junk",
+        **{f"Export/Family/{n}": b"junk" for n in (".DS_Store", "ann/._1.jpg", "ann/Thumbs.db", "Nobody/desktop.ini")},
+    }
+    with zipfile.ZipFile("people.zip", "w") as archive:
+        for name, blob in content.items():
+            archive.writestr(UnflaggedName(name), blob)
+            Path("people", name).parent.mkdir(parents=True, exist_ok=True)
+            Path("people", name).write_bytes(blob)
+    result = pyraface("enroll", "people.zip" if zipped else "people")
+    assert result.status == 0 and not result.err
+    assert pyraface("enroll", "--name", "zoë", save("2.jpg", variant(BEA, 3))).status == 0
+    assert pyraface("people", "--json").lines == [{"name": "Ann", "photos": 2}, {"name": "Zoë", "photos": 2}]
+
+
+def test_an_archive_writes_nothing_and_is_limited(tmp_path, monkeypatch):
+    with zipfile.ZipFile("people.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("Ann/1.jpg", "../escaped/1.jpg", "Ann/../../2.jpg"):
+            archive.writestr(name, encode_picture(portrait(ANN)))
+        archive.writestr("Ann/zeros.jpg", bytes(3 * 2**20))
+    monkeypatch.setattr(albums, "MAX_PACKED_PICTURE", 2**20)
+    assert "zeros.jpg: unpacks to more than the limit" in pyraface("enroll", "people.zip").err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "people.zip"]
+    assert not (tmp_path.parent / "escaped").exists()
+    monkeypatch.setattr(albums, "MAX_UNPACKED", 2**21)
+    result = pyraface("enroll", "people.zip")
+    assert result.status == 1 and "people.zip: unpacks to more than the limit" in result.err
+
+
+def test_a_link_back_to_its_own_folder_is_not_followed():
+    save("people/Ann/1.jpg", portrait(ANN))
+    Path("people/Ann/loop").symlink_to("..")
+    assert len(albums.list_items("people")) == 1
+
+
+def test_names_in_any_script_are_drawn(program):
+    from pyraface.edge.overlay import label
+
+    program("fc-match")
+    for first, second in (("李明", "王芳"), ("Zoë", "Zoé")):  # missing glyphs would be one and the same box
+        assert not np.array_equal(label(first, 20, (0, 0, 0)), label(second, 20, (0, 0, 0)))

@@ -1,0 +1,124 @@
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from pyraface import PyrafaceError, Recognizer
+from pyraface.edge.bundle import Bundle
+from tests.helpers import ANN, BEA, portrait, pyraface, save, scene, variant
+
+BOTH = scene((ANN, 160, 240), (BEA, 480, 240))
+
+
+def test_a_member_is_named_and_a_stranger_is_not(recognizer):
+    ann, stranger = sorted(recognizer.identify(BOTH), key=lambda face: face.box)
+    assert (ann.name, stranger.name) == ("Ann", None) and ann.score > stranger.score
+    x, y, width, height = ann.box
+    assert x < 160 < x + width and y < 240 < y + height and ann.landmarks.shape == (5, 2)
+    assert np.linalg.norm(stranger.embedding) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("degrees", [-30, 30])
+def test_a_tilted_face_at_night(recognizer, degrees):
+    picture = cv2.warpAffine(scene((ANN, 320, 240)), cv2.getRotationMatrix2D((320, 240), degrees, 1), (640, 480))
+    assert [face.name for face in recognizer.identify(cv2.cvtColor(picture // 3, cv2.COLOR_BGR2GRAY))] == ["Ann"]
+
+
+def test_a_face_too_blurred_to_judge_is_not_named(recognizer):
+    (face,) = recognizer.identify(cv2.GaussianBlur(scene((ANN, 320, 240), size=100), (0, 0), 6))
+    assert face.name is None and "blurred" in face.problem
+
+
+@pytest.mark.parametrize(
+    "bad", [None, "a.jpg", np.zeros((0, 0, 3), np.uint8), np.zeros((9, 9, 3)), np.zeros(9, np.uint8)]
+)
+def test_what_is_not_a_picture_is_refused(recognizer, bad):
+    with pytest.raises(ValueError, match="expected"):
+        recognizer.identify(bad)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (31, 17)])
+def test_odd_shapes_hold_no_face(recognizer, shape):
+    picture = np.zeros((*shape, 3), np.uint8)
+    assert recognizer.identify(picture) == recognizer.track(picture) == []
+
+
+def test_several_faces_are_never_guessed_between(recognizer):
+    with pytest.raises(ValueError, match="several faces"):
+        recognizer.enroll("Bea", BOTH)
+    recognizer.enroll("Bea", variant(BEA, 0))
+    assert not recognizer.enroll("Bea", BOTH).skipped and not recognizer.enroll("Ann", BOTH).skipped
+    assert [face.name for face in sorted(recognizer.identify(BOTH), key=lambda face: face.box)] == ["Ann", "Bea"]
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "cause"),
+    [
+        ("Bea", scene(), "no face"),
+        ("Ann", portrait(BEA), "someone else"),
+        ("Anna", variant(ANN, 2), "this is Ann"),
+        (" ", portrait(BEA), "not a usable name"),
+    ],
+)
+def test_what_cannot_be_enrolled(recognizer, name, picture, cause):
+    with pytest.raises(ValueError, match=cause):
+        recognizer.enroll(name, picture)
+    assert recognizer.people() == {"Ann": 1}
+
+
+def test_a_twin_can_be_enrolled_on_trust(recognizer):
+    assert recognizer.enroll("Anna", variant(ANN, 2), trust=True).added == 1
+
+
+def test_two_photos_that_disagree_enrol_nobody():
+    result = pyraface("enroll", "--name", "Ann", save("a.jpg", portrait(ANN)), save("b.jpg", portrait(BEA)))
+    assert result.status == 1 and "different people" in result.err and not pyraface("people").out
+
+
+def test_the_same_photo_twice_adds_nothing(recognizer):
+    assert recognizer.enroll("ann ", portrait(ANN)).added == 0
+    assert pyraface("enroll", "--name", "Ann", save("resaved.jpg", portrait(ANN)), "--json").lines[0]["repeated"] == 1
+    assert recognizer.people() == {"Ann": 1}
+
+
+def test_changes_from_elsewhere_take_effect_at_once(recognizer):
+    for command, name in ((("rename", "ann", "Grace"), "Grace"), (("remove", "Grace"), None)):
+        assert pyraface("people", *command).status == 0
+        assert recognizer.identify(portrait(ANN))[0].name == name
+
+
+def test_a_change_of_model_re_embeds_the_crops(recognizer):
+    bundle = Bundle.open()
+    bundle.manifest.embedder = "another"
+    bundle.add_array("centre", np.full(128, 3 * np.abs(recognizer.model.embedder(np.zeros((80, 80, 3), "u1"))).max()))
+    bundle.manifest.thresholds = None
+    bundle.save(Path("another.pyraface"))
+    with Recognizer("another.pyraface") as other:
+        (face,) = other.identify(portrait(ANN))
+    assert face.score > 0.97 and face.embedding @ recognizer.identify(portrait(ANN))[0].embedding < 0.6
+
+
+def test_that_is_not_me(recognizer):
+    mistaken = variant(ANN, 1)
+    assert recognizer.identify(mistaken)[0].name == "Ann"
+    recognizer.disown("Ann", recognizer.model.find(mistaken)[0].crop)
+    assert recognizer.identify(mistaken)[0].name is None and recognizer.people() == {"Ann": 1}
+
+
+def test_a_backup_works_on_another_device(recognizer, home):
+    assert pyraface("people", "backup", "copy.db").status == 0
+    assert "exists already" in pyraface("people", "backup", "copy.db").err
+    recognizer.close()
+    shutil.rmtree(home)
+    with Recognizer(gallery="copy.db") as moved:
+        assert moved.identify(variant(ANN, 1))[0].name == "Ann"
+    with pytest.raises(PyrafaceError, match="closed"):
+        moved.identify(portrait(ANN))
+
+
+def test_the_built_in_int8_networks_are_under_3_megabytes():
+    bundle = Bundle.open()
+    for suffix in ("int8.tflite", "int8.onnx"):
+        assert 1e5 < sum(len(bundle.read(name)) for name in bundle.names if name.endswith(suffix)) < 3e6

@@ -1,0 +1,164 @@
+import sys
+import threading
+from contextlib import closing
+from itertools import chain, count, cycle, repeat
+
+import cv2
+import numpy as np
+import pytest
+
+from pyraface import PyrafaceError
+from pyraface.edge import runner
+from pyraface.edge.sinks import Sink
+from pyraface.edge.sources import SourceSpec, feeds
+from pyraface.edge.sources.cameras import camera_opener
+from pyraface.edge.sources.feeds import open_feeds
+from pyraface.edge.urls import redact
+from scripts.servers import rtsp_stream
+from tests.edge.fakes import fake_capture, fake_picamera2, plug_in
+from tests.helpers import ANN, EdgeRun, arrivals, execute, pyraface, scene, until, variant
+
+FRAME = scene((ANN, 200, 240))
+
+
+@pytest.fixture
+def pi(monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, ("unicam-image", 0), ("bcm2835-isp", 0), ("C270", 0), ("C270", 1))
+
+
+@pytest.fixture
+def jetson(monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, ("vi-output, imx219 9-0010", 0))
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "    GStreamer:                   YES (1.20.3)")
+
+
+def first_frame(camera="0"):
+    with closing(camera_opener(SourceSpec(camera))()) as opened:
+        return opened.description, opened.read()
+
+
+def test_a_pi_gives_its_csi_camera_first_and_then_usb(pi, monkeypatch):
+    fake_picamera2(monkeypatch, repeat(FRAME))
+    opened = fake_capture(monkeypatch, repeat(FRAME))
+    (csi, first), (usb, second) = first_frame("0"), first_frame("1")
+    assert "imx708" in csi and "/dev/video2" in usb and opened[0][0] == 2
+    assert np.array_equal(first, FRAME) and np.array_equal(second, FRAME)  # and so the same embedding
+    with pytest.raises(PyrafaceError, match="choose from 0: imx708, 1: C270"):
+        first_frame("2")
+
+
+def test_a_pi_without_picamera2_gets_the_remedy(pi, monkeypatch):
+    monkeypatch.setitem(sys.modules, "picamera2", None)
+    with pytest.raises(PyrafaceError, match="system-site-packages"):
+        first_frame()
+
+
+def test_a_jetson_goes_through_argus(jetson, monkeypatch):
+    opened = fake_capture(monkeypatch, repeat(FRAME))
+    assert "Jetson" in first_frame()[0]
+    ((pipeline, backend),) = opened
+    assert backend == cv2.CAP_GSTREAMER and pipeline.startswith("nvarguscamerasrc sensor-id=0")
+    assert "format=BGR ! appsink drop=true" in pipeline
+
+
+def test_a_jetson_with_pips_opencv_gets_the_remedy(jetson, monkeypatch):
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "    GStreamer:                   NO")
+    with pytest.raises(PyrafaceError, match="pip uninstall opencv-python-headless"):
+        first_frame()
+
+
+def events_until(recognizer, kind, times):
+    kinds, stop = [], threading.Event()
+
+    class Watcher(Sink):
+        def event(self, event):
+            kinds.append(event.kind)
+            if kinds.count(kind) == times:
+                stop.set()
+
+    guard = threading.Timer(60, stop.set)
+    guard.start()
+    runner.run(recognizer, open_feeds([SourceSpec("0")]), [Watcher()], stop)
+    guard.cancel()
+    return kinds
+
+
+def test_a_camera_that_stops_is_reported_once_and_resumed(recognizer, pi, monkeypatch):
+    camera = fake_picamera2(monkeypatch, chain(repeat(FRAME, 100), repeat(None, 3), repeat(FRAME)))
+    kinds = events_until(recognizer, "recognized", 2)
+    assert kinds == ["recognized", "left", "camera_lost", "camera_back", "recognized", "left"] and camera.closed >= 3
+
+
+def test_a_driver_that_never_returns_is_left_behind(recognizer, monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, ("C270", 0))
+    monkeypatch.setattr(feeds, "TIMEOUT", 0.5)
+    never = threading.Event()
+    fake_capture(monkeypatch, map(lambda n: never.wait() and None if n == 20 else FRAME, count()))  # noqa: C417
+    kinds = events_until(recognizer, "camera_back", 1)
+    never.set()
+    assert [kind for kind in kinds if kind.startswith("camera")] == ["camera_lost", "camera_back"]
+
+
+def test_a_live_source_keeps_only_its_newest_frame(monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, ("C270", 0))
+    given = []
+    fake_capture(monkeypatch, (given.append(n) or np.full((4, 4, 3), n) for n in count()))
+    (feed,) = open_feeds([SourceSpec("0")])
+    with closing(feed):
+        feed.start()
+        until(lambda: len(given) > 30)
+        assert feed.take().picture[0, 0, 0] >= 29
+
+
+def test_rotation_mirror_resolution_and_rate(visit_video):
+    (feed,) = open_feeds([SourceSpec(source=str(visit_video), rotate=90, mirror=True, resolution=(320, 320), fps=10)])
+    feed.start()
+    frames = []
+    until(lambda: ((frame := feed.take()) and frames.append(frame)) or (feed.ended and not feed.waiting))
+    original = cv2.resize(cv2.VideoCapture(str(visit_video)).read()[1], (320, 240))
+    assert 20 <= len(frames) <= 21 and np.array_equal(frames[0].picture, original.swapaxes(0, 1))
+
+
+def test_enrolling_at_the_camera(pi, monkeypatch):
+    views = [cv2.copyMakeBorder(variant(ANN, n), 80, 80, 160, 160, cv2.BORDER_CONSTANT) for n in range(9)]
+    fake_picamera2(monkeypatch, chain(repeat(scene(), 80), cycle(views + [view[:, ::-1] // 3 for view in views])))
+    monkeypatch.setattr("pyraface.edge.guide.VIEWS", 2)
+    result = pyraface("enroll", "--name", "Ann", "--camera", "0", "--json")
+    assert result.lines[0]["added"] == 2 and "come closer" in result.err and "turn your head" in result.err
+
+
+def test_several_sources_each_name_their_events(recognizer, visit_video):
+    result = execute("edge-run", "--source", visit_video, "--source", visit_video, "--json")
+    for camera in ("visit.mp4", "visit.mp4 (2)"):
+        own = [line for line in result.lines if line["camera"] == camera]
+        assert arrivals(own) == [("recognized", "Ann"), ("unknown", None)]
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("rtsp://me:s3cret@door:554/live", "rtsp://door:554"),
+        ("rtsp://me:s3@cret@door/live", "rtsp://door"),
+        ("rtsp://me:53/cret@door/live", "rtsp://..."),
+        ("rtsp://me:s3#cret@door", "rtsp://..."),
+        ("http://door/video?user=me&pwd=s3cret", "http://door"),
+        ("rtsp://[::1]:8554/user=me_password=s3cret", "rtsp://[::1]:8554"),
+    ],
+)
+def test_a_url_is_shown_without_its_password(url, shown):
+    assert redact(url) == shown
+
+
+def test_a_real_rtsp_stream_is_killed_and_comes_back(recognizer, program, tmp_path, visit_video):
+    program("mediamtx"), program("ffmpeg")
+    server, url = rtsp_stream(tmp_path, visit_video, "s3cret")
+    with server, EdgeRun("--source", url) as running:
+        until(lambda: running.events("recognized"))
+        lost = len(running.events("camera_lost"))
+        server.kill()
+        until(lambda: len(running.events("camera_lost")) > lost)
+        seen = len(running.events("recognized"))
+        server.start()
+        until(lambda: len(running.events("recognized")) > seen)
+    assert len(running.events("camera_lost")) == len(running.events("camera_back")) == lost + 1
+    assert running.process.returncode == 0 and "s3cret" not in running.text

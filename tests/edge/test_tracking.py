@@ -1,0 +1,143 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pyraface import Recognizer
+from pyraface.edge.bench import noisy_frames
+from tests.helpers import ANN, BEA, portrait, scene
+
+EMPTY, AT_DOOR, STRANGER = scene(), scene((ANN, 320, 240)), scene((BEA, 320, 240))
+
+
+def play(recognizer, frames):
+    """The names shown in each frame, and every event as (kind, name, frame)."""
+    tracker, shown, events = recognizer.new_tracker(), [], []
+    for frame in frames:
+        shown.append([face.name for face in tracker.update(frame)])
+        events += tracker.events
+    return shown, [(event.kind, event.name, event.frame) for event in events + tracker.finish()]
+
+
+def arrivals(events):
+    return [(kind, name) for kind, name, _ in events if kind != "left"]
+
+
+@pytest.mark.parametrize("wait", range(4, 7))
+def test_a_name_comes_within_five_frames(recognizer, wait):
+    shown, events = play(recognizer, [EMPTY] * wait + [AT_DOOR] * 100 + [EMPTY] * 70)
+    assert all(names == ["Ann"] for names in shown[wait + 4 : wait + 100]) and shown[wait + 100] == []
+    assert [event[:2] for event in events] == [("recognized", "Ann"), ("left", "Ann")]
+
+
+def test_a_stranger_raises_one_unknown(recognizer):
+    shown, events = play(recognizer, [STRANGER] * 90 + [EMPTY] * 20 + [STRANGER] * 90)
+    assert [event[:2] for event in events] == [("unknown", None), ("left", None)] and ["Ann"] not in shown
+
+
+def test_turning_away_is_one_visit_and_coming_back_later_is_two(recognizer):
+    elsewhere = scene((ANN, 100, 100))
+    assert arrivals(play(recognizer, [AT_DOOR] * 20 + [EMPTY] * 30 + [elsewhere] * 20)[1]) == [("recognized", "Ann")]
+    assert len(arrivals(play(recognizer, [AT_DOOR] * 20 + [EMPTY] * 90 + [AT_DOOR] * 20)[1])) == 2
+
+
+def test_poor_views_do_not_raise_unknown_for_a_member(recognizer):
+    blurred = cv2.GaussianBlur(AT_DOOR, (0, 0), 5)
+    shown, events = play(recognizer, [blurred] * 60 + [AT_DOOR] * 10 + [blurred] * 100 + [AT_DOOR] * 10)
+    assert shown[59] == [None] and shown[64] == shown[-1] == ["Ann"] and arrivals(events) == [("recognized", "Ann")]
+
+
+@pytest.mark.parametrize("stay", range(40, 45))
+def test_a_stranger_in_a_members_place_loses_the_name(recognizer, stay):
+    shown, events = play(recognizer, [AT_DOOR] * stay + [STRANGER] * 60)
+    assert ["Ann"] not in shown[stay + 5 :] and arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
+
+
+def test_a_member_in_a_strangers_place_is_named(recognizer):
+    shown, events = play(recognizer, [STRANGER] * 51 + [AT_DOOR] * 20)
+    assert shown[55] == ["Ann"] and arrivals(events) == [("unknown", None), ("recognized", "Ann")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_crossing_paths_keep_their_names(recognizer, order):
+    tracker, wrong, events = recognizer.new_tracker(), 0, []
+    for step in range(100):
+        ann, bea = 120 + 4 * step, 520 - 4 * step
+        for face in tracker.update(scene(*[(ANN, ann, 240), (BEA, bea, 240)][::order])):
+            middle = face.box[0] + face.box[2] / 2
+            wrong += face.name == "Ann" and abs(middle - bea) + 10 < abs(middle - ann)
+        events += [(event.kind, event.name) for event in tracker.events]
+    assert wrong <= 6 and sorted(events) == [("recognized", "Ann"), ("unknown", None)]
+
+
+def test_someone_who_fades_in_as_the_lights_change_is_found(recognizer):
+    shown, _ = play(recognizer, (cv2.addWeighted(AT_DOOR, n / 300, EMPTY, 0.3 - n / 1000, 0) for n in range(300)))
+    assert shown[-1] == ["Ann"]
+
+
+def test_someone_who_creeps_in_is_found(recognizer):
+    assert play(recognizer, (scene((ANN, n / 2 - 60, 240)) for n in range(240)))[0][-1] == ["Ann"]
+
+
+def test_a_still_scene_is_seldom_searched(recognizer, monkeypatch):
+    searches, detect = [], recognizer.model.detector.detect
+    monkeypatch.setattr(recognizer.model.detector, "detect", lambda *given: searches.append(1) or detect(*given))
+    assert play(recognizer, noisy_frames(EMPTY, 10, noise=6) * 12)[1] == [] and 1 <= len(searches) <= 4
+
+
+def test_a_rename_or_removal_reaches_a_face_in_view(recognizer):
+    def shown():
+        return [[face.name for face in recognizer.track(AT_DOOR)] for _ in range(8)][-1]
+
+    assert shown() == ["Ann"]
+    recognizer.rename("Ann", "Grace")
+    assert shown() == ["Grace"]
+    recognizer.remove("Grace")
+    assert shown() == [None]
+    recognizer.enroll("Ann", portrait(ANN))
+    assert shown() == ["Ann"]
+
+
+def test_the_frame_size_may_change(recognizer):
+    shown, events = play(recognizer, [AT_DOOR] * 9 + [scene((ANN, 100, 100), shape=(240, 320))] * 9)
+    assert shown[-1] == ["Ann"] and len(arrivals(events)) == 1
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(st.sampled_from([ANN, BEA, None]), st.integers(150, 490), st.integers(1, 70)), max_size=6))
+def test_any_comings_and_goings_give_sound_events(recognizer, script):
+    truth = [who for who, _, length in script for _ in range(length)]
+    frames = [frame for who, x, length in script for frame in [scene((who, x, 240)) if who else EMPTY] * length]
+    shown, events = play(recognizer, frames)
+    assert all(ANN in truth[max(n - 5, 0) : n + 1] for n, names in enumerate(shown) if "Ann" in names)
+    assert all(truth[frame] == ANN for kind, _, frame in events if kind == "recognized")
+    assert len(arrivals(events)) == sum(kind == "left" for kind, _, _ in events)
+    assert BEA in truth or ("unknown", None) not in arrivals(events)
+
+
+@pytest.mark.parametrize("left_out", "abcd")
+def test_real_clips_with_each_person_left_out(frames, left_out):
+    with Recognizer() as recognizer:
+        for name in frames.keys() - {left_out}:
+            for frame in frames[name][0][::10]:
+                recognizer.enroll(name, frame)
+        for name, own in frames.items():
+            for clip in own[name != left_out :]:
+                expected = ("unknown", None) if name == left_out else ("recognized", name)
+                assert arrivals(play(recognizer, clip)[1]) == [expected]
+        assert not any(face.name for clip in frames[left_out] for frame in clip for face in recognizer.identify(frame))
+
+
+@pytest.mark.parametrize(("member", "stranger"), ["ab", "ba", "ad", "da", "bd", "db"])
+def test_a_real_stranger_at_the_same_camera_takes_a_members_place(frames, member, stranger):
+    with Recognizer() as recognizer:
+        for frame in frames[member][0][::10]:
+            recognizer.enroll(member, frame)
+        before, after = frames[member][1][:32], frames[stranger][1]
+        shift = recognizer.identify(before[-1])[0].landmarks.mean(0) - recognizer.identify(after[0])[0].landmarks.mean(
+            0
+        )
+        shown, events = play(recognizer, before + [np.roll(frame, shift[::-1].astype(int), (0, 1)) for frame in after])
+    assert shown[10] == [member] and not any(member in names for names in shown[37:])
+    assert arrivals(events) == [("recognized", member), ("unknown", None)]
