@@ -66,7 +66,7 @@ def train_lenet(
     pixels, labels = train
     batch = 40 if classic or faces else 128
     per_epoch = max(len(pixels) // batch, 1)
-    steps = 200 * per_epoch if classic else max(2000, 25 * per_epoch)
+    steps = 200 * per_epoch if classic else max(1500, 25 * per_epoch)
     orders: dict[int, Tensor] = {}
 
     def loss(step: int, rng: np.random.Generator) -> Tensor:

@@ -41,7 +41,7 @@ class Siamese:
         self.heads_only(None)
 
     def joint(self) -> None:
-        self._fit("joint", lambda x: [self.model(x)], list(self.model.parameters()), 1000, ())
+        self._fit("joint", lambda x: [self.model(x)], list(self.model.parameters()), 500, ())
 
     def heads_only(self, anchors: Tensor | None) -> None:
         """Train the heads' output layers together on the face's vector.
