@@ -21,7 +21,7 @@ from pyraface.edge.pictures import read_picture
 MAX_UNPACKED = 64 * 2**30
 MAX_PACKED_PICTURE = 512 * 2**20
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts", ".h264", ".3gp", ".mpg", ".wmv"}
-_SIDECARS = {".db", ".ini", ".txt", ".csv", ".json", ".xml", ".xmp", ".aae", ".md", ".url", ".lnk"}
+_SIDECARS = {".db", ".ini", ".txt", ".csv", ".json", ".xml", ".xmp", ".aae", ".md", ".pdf", ".url", ".lnk"}
 _SYSTEM = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "Icon\r"}
 
 
@@ -103,7 +103,7 @@ def gather(paths: Iterable[str]) -> Iterator[Item]:
 def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
     """Each person's items from a folder or zip with a subfolder a person, and notes on what was passed over."""
     items = list_items(path)
-    depth = _wrapping_depth(items)
+    depth = _wrapping_depth(items, Path(path))
     people: dict[str, list[Item]] = {}
     spelling: dict[str, str] = {}
     notes = []
@@ -120,26 +120,42 @@ def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
     if not people:
         remedy = "give each person a subfolder, such as Ann/1.jpg, or enrol one person with --name"
         raise PyrafaceError(f"{path}: no subfolder holds photos; {remedy}")
+    if Path(path).is_dir():
+        parent = Path(path, *next(iter(people.values()))[0].parts[:depth])
+        used = {item.parts[depth] for item in items if len(item.parts) > depth}
+        empty = (folder for folder in parent.iterdir() if folder.is_dir() and folder.name not in used)
+        notes += [f"{folder}: holds no photos, skipped" for folder in empty if not _hidden(folder.name)]
     return people, notes
 
 
-def _wrapping_depth(items: list[Item]) -> int:
-    """How many folders only wrap the people: each is the sole folder at its depth and holds no photo itself."""
-    depth = 0
-    while items := [item for item in items if len(item.parts) > depth + 1]:
-        if len({item.parts[depth] for item in items}) > 1 or any(len(item.parts) == depth + 2 for item in items):
-            break
-        depth += 1
+def unclear(path: str | Path, outer: str, inner: str) -> PyrafaceError:
+    remedy = f"for a person use --name {outer}, and for a folder of people give that folder itself"
+    return PyrafaceError(f"{path}: {outer!r} may be a person with albums, or hold people such as {inner!r}; {remedy}")
+
+
+def _wrapping_depth(items: list[Item], path: Path) -> int:
+    """How many folders only wrap the people. Each is alone at its depth, and at last one holds several folders."""
+    chain: list[str] = []
+    while len(folders := {item.parts[len(chain)] for item in items if len(item.parts) > len(chain) + 1}) == 1:
+        chain += folders
+    if folders or not chain:
+        return len(chain)
+    depth = int(len(chain) > 1 and (path.is_file() or chain[0] == path.name))  # zipping a folder wraps it once
+    if len(chain) > depth + 1 and not any(len(item.parts) == depth + 2 for item in items):
+        raise unclear(path, chain[depth], chain[depth + 1])
     return depth
 
 
 def _in_folder(root: Path) -> Iterator[Item]:
-    for folder, folders, names in os.walk(root, followlinks=True):
+    errors: list[OSError] = []
+    for folder, folders, names in os.walk(root, onerror=errors.append, followlinks=True):
         here = Path(folder)
         above = {parent.resolve() for parent in (here, *here.parents)}
         folders[:] = [name for name in folders if not _hidden(name) and (here / name).resolve() not in above]
         for name in names:
             yield Item(str(here / name), (*here.relative_to(root).parts, name))
+    for error in errors:
+        yield Item(error.filename, (*Path(error.filename).relative_to(root).parts, "*"), problem=error.strerror)
 
 
 def _in_zip(path: Path) -> Iterator[Item]:

@@ -28,25 +28,16 @@ def crop_to_picture(landmarks: np.ndarray) -> np.ndarray:
     return similarity(turn, centre - turn * _CENTRE)
 
 
-def warp(picture: np.ndarray, matrix: np.ndarray, size: int) -> np.ndarray:
+def warp(picture: np.ndarray, matrix: np.ndarray, size: int, steps: tuple[float, ...] = (1.75, 3.5)) -> np.ndarray:
     """Cut a square whose pixel (x, y) comes from `matrix @ (x, y, 1)` in the picture.
 
-    A large face is first averaged down, so that it gives the same crop as a small one instead of an aliased one.
+    A large face is cut larger and then halved, so that it gives the same crop as a small one and not an aliased one.
+    `steps` are the scales above which it is doubled, in turn.
     """
     (a, b, x), (c, d, y) = matrix.tolist()
-    factor = int(math.hypot(a, c) + 0.25)
-    if factor > 1:
-        height, width = picture.shape[:2]
-        reach = (abs(a) + abs(b)) * size / 2 + 2 * factor
-        middle_x, middle_y = x + (a + b) * size / 2, y + (c + d) * size / 2
-        left, top = max(int(middle_x - reach), 0), max(int(middle_y - reach), 0)
-        columns = (min(int(middle_x + reach), width) - left) // factor
-        rows = (min(int(middle_y + reach), height) - top) // factor
-        if columns > 0 and rows > 0:
-            region = picture[top : top + rows * factor, left : left + columns * factor]
-            picture = cv2.resize(region, (columns, rows), interpolation=cv2.INTER_AREA)
-            half = (factor - 1) / 2
-            matrix = np.array(((a, b, x - left - half), (c, d, y - top - half))) / factor
+    if steps and math.hypot(a, c) > steps[0]:
+        finer = np.array(((a / 2, b / 2, x - (a + b) / 4), (c / 2, d / 2, y - (c + d) / 4)))
+        return cv2.resize(warp(picture, finer, 2 * size, steps[1:]), (size, size))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 

@@ -63,13 +63,15 @@ class Detection(NamedTuple):
 
 
 class Detector(Protocol):
+    threshold: float  # the confidence that a new face needs
+
     def detect(
         self, picture: np.ndarray, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
     ) -> list[Detection]:
         """Faces of `min_face` pixels or more within `region`, but for those at the `known` boxes."""
 
-    def follow(self, picture: np.ndarray, last: Detection) -> Detection | None:
-        """The face that was at `last` a frame ago, if it is still near there."""
+    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
+        """The face that was at `last` a frame ago, if it is still near there. `others` are the faces in view."""
 
 
 def distinct(detections: Iterable[Detection], known: Iterable[Box] = ()) -> list[Detection]:

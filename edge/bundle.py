@@ -29,7 +29,7 @@ class Manifest:
     detector: str = "cascade"  # or yunet
     detector_threshold: float = 0.5
     thresholds: dict[str, Any] | None = None  # none in a closed-set bundle
-    people: dict[str, int] = field(default_factory=dict)  # name -> photos, in the order of people.npy
+    people: list[dict[str, Any]] = field(default_factory=list)  # name, photos and sameness, for each row of people.npy
     accuracy: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
 

@@ -5,15 +5,14 @@ The second, the refiner, also places the five landmarks, and follows a known fac
 
 import cmath
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 
 from pyraface.edge.align import similarity, warp
 from pyraface.edge.boxes import Box, Detection, distinct
-
-Network = Callable[[np.ndarray], np.ndarray]
+from pyraface.edge.runtimes import Network
 
 STRIDE = 8  # pixels to a cell of the proposer's map
 SMALLEST = 16  # what a face of `min_face` pixels is shrunk to
@@ -24,9 +23,19 @@ CONTEXT = 1.4  # how much more than the face the refiner sees
 # Outputs share one int8 scale, so each is trained to about the same range: these undo that.
 LOGIT, REACH = 8.0, 0.4
 
-PROPOSE, PLAUSIBLE, FOLLOW = 0.12, 0.2, 0.4  # confidence needed to be looked at, looked at twice, and kept in view
+PROPOSE, PLAUSIBLE, FOLLOW = 0.18, 0.2, 0.4  # confidence needed to be looked at, looked at twice, and kept in view
+
+SURE, CERTAIN = 0.985, 0.998  # and needed on someone's chest, where prints and hands are
 
 _PEAK = np.ones((3, 3), np.uint8)
+
+
+def _odds(chance: float) -> float:
+    return math.log((chance + 1e-9) / (1 - chance + 1e-9))
+
+
+def _chance(odds: float) -> float:
+    return 1 / (1 + math.exp(-odds))
 
 
 def view_matrix(centre: complex, size: float, roll: float) -> np.ndarray:
@@ -51,10 +60,10 @@ def pyramid(picture: np.ndarray, min_face: float) -> Iterator[tuple[np.ndarray, 
         level = cv2.resize(cv2.resize(level, (2 * columns, 2 * rows)), (columns, rows))
 
 
-def propose(network: Network, picture: np.ndarray, min_face: float, least: float = PROPOSE) -> list[Box]:
-    """Squares that may hold a face, the likeliest first."""
+def propose(network: Network, picture: np.ndarray, min_face: float, least: float = PROPOSE) -> list[tuple[float, Box]]:
+    """Squares that may hold a face, each after its log odds, the likeliest first."""
     found = []
-    floor = math.log(least / (1 - least)) / LOGIT
+    floor = _odds(least) / LOGIT
     for level, across, down in pyramid(picture, min_face):
         rows, columns = level.shape[:2]
         if rows % 16 or columns % 16:  # few shapes mean few plans for the runtime to keep
@@ -66,8 +75,8 @@ def propose(network: Network, picture: np.ndarray, min_face: float, least: float
             score, right, below, growth = cells[row, column].tolist()
             size = ANCHOR * math.exp(growth) * across
             centre = complex((column + 0.5 + 2 * right) * STRIDE * across, (row + 0.5 + 2 * below) * STRIDE * down)
-            found.append((score, Box.around(centre, size, size)))
-    return [box for _, box in sorted(found, reverse=True)]
+            found.append((LOGIT * score, Box.around(centre, size, size)))
+    return sorted(found, reverse=True)
 
 
 def decode(output: np.ndarray, box: Box, roll: float) -> Detection:
@@ -76,7 +85,14 @@ def decode(output: np.ndarray, box: Box, roll: float) -> Detection:
     size = box.size
     points = output[3:].view(np.complex64) * cmath.rect(size * CONTEXT * REACH, roll) + box.centre
     found = Box.around(complex(points[0]), size * math.exp(wider), size * math.exp(taller))
-    return Detection(found, points[1:].view(np.float32).reshape(5, 2), 1 / (1 + math.exp(-LOGIT * score)))
+    return Detection(found, points[1:].view(np.float32).reshape(5, 2), _chance(LOGIT * score))
+
+
+def _needed(box: Box, faces: Iterable[Box]) -> float:
+    """The confidence that a box needs for where it lies. On a chest, and too large for a head there, is the most."""
+    places = ((box.size / face.size, (box.centre - face.centre) / face.size) for face in faces)
+    sizes = [size for size, place in places if abs(place.real) < 1 and 0.9 < place.imag < 3.5]
+    return max((CERTAIN if 1.4 < size < 3.2 else SURE for size in sizes), default=0.0)
 
 
 class Cascade:
@@ -88,25 +104,36 @@ class Cascade:
     ) -> list[Detection]:
         left, top, width, height = (region or Box(0, 0, *picture.shape[1::-1])).clipped(*picture.shape[1::-1])
         known = list(known)
+        proposals = propose(self.proposer, picture[top : top + height, left : left + width], min_face)
         taken, found = known.copy(), []
-        for box in propose(self.proposer, picture[top : top + height, left : left + width], min_face):
+        for odds, box in proposals:
             box = box._replace(x=box.x + left, y=box.y + top)
             if box.size < 0.6 * min_face or any(box.iou(other) > 0.3 for other in taken):
                 continue
-            first = self._refine(picture, box, 0.0)
-            if first.confidence < PLAUSIBLE:
+            if _chance(odds) < _needed(box, taken) == CERTAIN:
                 continue
-            second = self._refine(picture, first.box, first.roll)  # centred and upright, so its points are finer
-            if second.confidence >= self.threshold:
-                found.append(second)
-                taken.append(second.box)
+            face = self._judge(picture, box, odds)
+            if face and face.confidence >= _needed(face.box, taken):
+                found.append(face)
+                taken.append(face.box)
+        if not taken and region is None and 0.6 * height < width < 1.1 * height:  # a crop too tight to show a head
+            face = self._judge(picture, Box(0, 0, width, height), 0.0)
+            return [face] if face else []
         return distinct(found, known)
 
-    def follow(self, picture: np.ndarray, last: Detection) -> Detection | None:
+    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
         found = self._refine(picture, last.box, last.roll)
         if found.box.iou(last.box) < 0.7:
             found = self._refine(picture, found.box, found.roll)
-        return found if found.confidence >= FOLLOW else None
+        return found if found.confidence >= max(FOLLOW, _needed(found.box, others)) else None
+
+    def _judge(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
+        first = self._refine(picture, box, 0.0)
+        if first.confidence < PLAUSIBLE:
+            return None
+        second = self._refine(picture, first.box, first.roll)  # centred and upright, so its points are finer
+        confidence = _chance((_odds(first.confidence) + _odds(second.confidence)) / 2 + 0.6 * min(odds, 0))
+        return second._replace(confidence=confidence) if confidence >= self.threshold else None
 
     def _refine(self, picture: np.ndarray, box: Box, roll: float) -> Detection:
         return decode(self.refiner(warp(picture, view_matrix(box.centre, box.size, roll), VIEW)).ravel(), box, roll)

@@ -102,7 +102,7 @@ def evaluate_people(model: Model, people: dict[str, list[Item]], rate: float) ->
         looks = look_at(model, [item for item in items if not item.is_video])
         own = [look for look in looks if look.usable][: min(ENROLLED, len(looks) // 2)]
         if own:
-            enrolled.append(Person(name, np.sum([model.embed_steadily(look.crop) for look in own], 0), len(own)))
+            enrolled.append(Person.of(name, [model.embed_steadily(look.crop) for look in own]))
         probes[name] = [look.vector if look.usable else None for look in looks if look not in own]
         everyone += [(name, look.vector) for look in looks if look.vector is not None]
     if len(enrolled) < 2:

@@ -7,10 +7,9 @@ import numpy as np
 
 from pyraface.edge.align import CROP, TEMPLATE, align
 from pyraface.edge.boxes import Box, Detection, Detector
+from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.preprocess import Preprocess
 from pyraface.edge.quality import problem_with
-
-MIN_FACE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Cutout(NamedTuple):
 
 def cut_out(picture: np.ndarray, detection: Detection) -> Cutout:
     crop = align(picture, detection.landmarks)
-    return Cutout(detection, crop, problem_with(detection, crop))
+    return Cutout(detection, crop, problem_with(detection, crop, picture))
 
 
 def find_faces(picture: np.ndarray, detector: Detector, min_face: float = MIN_FACE) -> list[Cutout]:

@@ -1,9 +1,12 @@
 """Where Pyraface keeps its files, and how it writes them so that a crash leaves the old one whole."""
 
+import glob
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -24,10 +27,23 @@ def default_visit_log() -> Path:
     return data_folder() / "visits.db"
 
 
+def remember_run(folder: Path) -> None:
+    write_whole(data_folder() / "latest-run", bytes(folder.resolve()))
+
+
+def latest_run() -> Path | None:
+    pointer = data_folder() / "latest-run"
+    return Path(os.fsdecode(pointer.read_bytes())) if pointer.exists() else None
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch file, readable by its owner alone, that takes the place of `path` once it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.*.part"):  # left by a kill
+        with suppress(OSError):
+            if stale.stat().st_mtime < time.time() - 600:
+                stale.unlink()
     handle, name = tempfile.mkstemp(prefix=f".{path.name}.", suffix=".part", dir=path.parent)
     os.close(handle)
     scratch = Path(name)
@@ -43,3 +59,21 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def write_together(folder: Path, files: dict[str, bytes]) -> None:
+    """Replace several files, all or none. One rename commits them; a reader first calls `settle`."""
+    settle(folder)
+    draft = folder / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    for name, content in files.items():
+        write_whole(draft / name, content)
+    draft.rename(folder / ".committed")
+    settle(folder)
+
+
+def settle(folder: Path) -> None:
+    if (committed := folder / ".committed").is_dir():
+        for file in list(committed.iterdir()):
+            file.replace(folder / file.name)
+        committed.rmdir()

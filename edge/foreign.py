@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from pyraface.edge.preprocess import Preprocess
-
 
 @dataclass(frozen=True)
 class InputStyle:
@@ -13,9 +11,6 @@ class InputStyle:
     rgb: bool = True
     mean: float = 0.0
     scale: float = 1.0
-
-    def preprocess(self, height: int, width: int) -> Preprocess:
-        return Preprocess(size=(width, height), window=self.window)
 
 
 STYLES = {

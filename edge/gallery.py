@@ -9,7 +9,8 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from pyraface.edge.pictures import decode_picture, encode_picture
 
 APPLICATION = 0x50795246  # "PyRF"
 FORMAT = 1
+PATIENCE = 30_000  # milliseconds to wait for another process
 CHECKED_WHOLE = 64 * 2**20  # a larger file is checked piece by piece as it is read, to start quickly
 SCHEMA = (
     """CREATE TABLE people (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
@@ -50,7 +52,9 @@ class Gallery:
         if str(self.path) != ":memory:":
             self._prepare_file()
         with self._explained():
-            self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path, timeout=PATIENCE / 1000, isolation_level=None, check_same_thread=False
+            )
         try:
             self._open()
         except BaseException:
@@ -60,22 +64,33 @@ class Gallery:
     def close(self) -> None:
         self._db.close()
 
-    def state(self) -> tuple[int, int]:
+    def state(self, wait: bool = True) -> tuple[int, int] | None:
+        """The revision, and the last that took something away. Without `wait`, None while another process writes."""
         with self._explained():
-            return self._db.execute("SELECT revision, reshaped FROM state").fetchall()[0]
+            self._db.execute(f"PRAGMA busy_timeout = {PATIENCE * wait}")
+            try:
+                return self._db.execute("SELECT revision, reshaped FROM state").fetchall()[0]
+            except sqlite3.OperationalError as error:
+                if wait or "locked" not in str(error):
+                    raise
+                return None
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout = {PATIENCE}")
 
     def size(self) -> int:
         with self._explained():
             return self._db.execute("SELECT COUNT(*) FROM people").fetchall()[0][0]
 
-    def vectors(self, name: str, embedder: str) -> list[np.ndarray]:
-        query = """SELECT vector FROM people p JOIN samples s ON person = p.id JOIN vectors ON sample = s.id
+    def samples(self, name: str, embedder: str) -> list[tuple[np.ndarray, Callable[[], np.ndarray]]]:
+        """Each of a person's vectors, with a function that reads its crop."""
+        query = """SELECT vector, s.id FROM people p JOIN samples s ON person = p.id JOIN vectors ON sample = s.id
                    WHERE key = ? AND impostor = 0 AND embedder = ?"""
         with self._explained():
-            return [np.frombuffer(blob, "<f4") for (blob,) in self._db.execute(query, (name_key(name), embedder))]
+            rows = self._db.execute(query, (name_key(name), embedder))
+            return [(np.frombuffer(blob, "<f4"), partial(self._crop, sample)) for blob, sample in rows]
 
     def portrait(self, name: str) -> np.ndarray | None:
-        query = """SELECT digest, crop FROM people p JOIN samples s ON person = p.id
+        query = """SELECT s.id FROM people p JOIN samples s ON person = p.id
                    WHERE key = ? AND impostor = 0 ORDER BY s.id LIMIT 1"""
         with self._explained():
             rows = self._db.execute(query, (name_key(name),)).fetchall()
@@ -113,12 +128,18 @@ class Gallery:
             except sqlite3.IntegrityError:
                 raise PyrafaceError(f"{new} is someone else already; remove them or choose another name") from None
 
-    def remove(self, name: str) -> None:
-        """Erase a person's name, crops and vectors from the file's bytes."""
+    def remove(self, name: str, samples: Iterable[int] = ()) -> None:
+        """Erase a person's name, crops and vectors from the file's bytes, and with them these other samples."""
         with self._changing(reshaping=True):
             self._db.execute("DELETE FROM people WHERE id = ?", (self._id(name),))
-        with self._explained():  # secure_delete alone can leave copies that rebalancing a page made earlier
+            self._db.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
+        # Those rows are zeros now. This also clears any copy that rebalancing a page left behind, if there is room.
+        with self._lock, suppress(sqlite3.OperationalError):
             self._db.execute("VACUUM")
+
+    def drop_samples(self, samples: Iterable[int]) -> None:
+        with self._changing(reshaping=True):
+            self._db.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
 
     def backup(self, target: Path) -> None:
         """A whole copy, even while another process writes."""
@@ -134,21 +155,20 @@ class Gallery:
         people, made = [], {}
         with self._explained():
             for (name, crc), rows in groupby(self._db.execute(query, (embedder, since)), lambda row: row[:2]):
-                kinds: tuple[list[np.ndarray], ...] = ([], [])
+                kinds: tuple[dict[int, np.ndarray], ...] = ({}, {})
                 for _, _, sample, impostor, blob, blob_crc in rows:
                     if crc != _crc(name) or (blob is not None and blob_crc != zlib.crc32(blob)):
                         raise self._damaged("a name or vector does not match its checksum")
                     if blob is None:
-                        stored = self._db.execute("SELECT digest, crop FROM samples WHERE id = ?", (sample,))
-                        vector = embed(self._crop(*stored.fetchall()[0]))
+                        vector = embed(self._crop(sample))
                         if not vector.any():
                             continue
                         made[sample] = vector
                     else:
                         vector = np.frombuffer(blob, "<f4")
-                    kinds[bool(impostor)].append(vector)
-                own, impostors = kinds
-                people.append(Person(name, np.array(own, np.float32).sum(0), len(own), impostors))
+                    kinds[bool(impostor)][sample] = vector
+                people.append(Person.of(name, list(kinds[0].values())))
+                people[-1].impostors = kinds[1]
         if made and os.access(self.path, os.W_OK):
             with self._transaction():
                 for sample, vector in made.items():
@@ -207,8 +227,10 @@ class Gallery:
             raise self._damaged("a crop does not match its checksum")
         return png
 
-    def _crop(self, digest: bytes, png: bytes) -> np.ndarray:
-        return decode_picture(self._checked(digest, png))
+    def _crop(self, sample: int) -> np.ndarray:
+        with self._explained():
+            row = self._db.execute("SELECT digest, crop FROM samples WHERE id = ?", (sample,)).fetchall()[0]
+            return decode_picture(self._checked(*row))
 
     def _store_vector(self, sample: int, embedder: str, vector: np.ndarray) -> None:
         blob = vector.astype("<f4").tobytes()
@@ -221,7 +243,7 @@ class Gallery:
             self._db.execute("UPDATE state SET revision = revision + 1")
             if reshaping:
                 self._db.execute("UPDATE state SET reshaped = revision")
-            yield self.state()[0]
+            yield self._db.execute("SELECT revision FROM state").fetchall()[0][0]
 
     @contextmanager
     def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:

@@ -1,25 +1,32 @@
 """Faces out of a person's photos and videos, on all cores. Enrolment and training both start here."""
 
+import logging
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from pyraface.edge.albums import Item
+from pyraface.edge.albums import Item, list_people, unclear
+from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.faces import MIN_FACE
+from pyraface.edge.matching import Matcher
 from pyraface.edge.model import Model
+from pyraface.edge.names import name_key
+from pyraface.edge.quality import CUT
 from pyraface.edge.sources.capture import open_capture
 
 VIDEO_FRAMES = 24  # looked at in each video, evenly spread
 WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
 NO_FACE = "no face found; use a photo that shows the whole face, upright and well lit"
+
+log = logging.getLogger(__name__)
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -35,6 +42,11 @@ class Shot:
     crowded: bool = False  # it shows other people too, so its faces are not known to be the person's
     problem: str | None = None
     frame: int | None = None
+    doubted: bool = False
+
+    def doubt(self, problem: str) -> None:
+        """Leave it out because it seems to show someone else."""
+        self.problem, self.doubted = problem, True
 
 
 def shoot(model: Model, picture: np.ndarray, source: str = "photo", frame: int | None = None) -> Shot:
@@ -42,7 +54,7 @@ def shoot(model: Model, picture: np.ndarray, source: str = "photo", frame: int |
     coarse = max(MIN_FACE, min(picture.shape[:2]) / 24)
     found = model.find(picture, coarse) or (model.find(picture) if coarse > MIN_FACE else [])
     found = found or (model.find(picture, 16) if picture.size < 3e6 else [])  # only to say that it is too small
-    shot = Shot(source, crowded=len(found) > 1, frame=frame)
+    shot = Shot(source, crowded=sum(face.problem != CUT for face in found) > 1, frame=frame)
     for _, crop, problem in found:
         if not problem and (vector := model.embed_steadily(crop)).any():
             shot.crops.append(crop)
@@ -62,12 +74,26 @@ def shots_of(model: Model, item: Item) -> list[Shot]:
         return [Shot(item.source, problem=str(error))]
 
 
+def people_in(path: str | Path, model: Model) -> dict[str, list[Item]]:
+    """`list_people`, with its notes logged, and with the faces asked whether a wrapping folder is really a person."""
+    people, notes = list_people(path)
+    name, (first, *_) = next(iter(people.items()))
+    if len(people) > 1 and name_key(first.parts[0]) != name_key(name):
+        shots = (shot for own in list(people.values())[:4] for shot in shots_of(model, own[0])[:1])
+        vectors = np.array([shot.vectors[0] for shot in shots if shot.vectors])
+        if len(vectors) > 1 and model.thresholds and Matcher(model.thresholds).alike(vectors, vectors, 1e-5).all():
+            raise unclear(path, first.parts[0], name)
+    for note in notes:
+        log.warning(note)
+    return people
+
+
 def spread_frames(path: str, count: int = VIDEO_FRAMES) -> Iterator[tuple[int, np.ndarray]]:
     video = open_capture(path)
     try:
         total = int(video.get(cv2.CAP_PROP_FRAME_COUNT))
-        step, number = max(total // count, 1) if total > 0 else 15, 0
-        while video.grab():
+        step, number = -(-total // count) if total > 0 else 15, 0
+        while number < 2 * count * step and video.grab():
             if number % step == 0 and (picture := video.retrieve()[1]) is not None:
                 yield number, picture
                 if step > 120 and video.set(cv2.CAP_PROP_POS_FRAMES, number + step):

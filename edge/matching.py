@@ -1,20 +1,23 @@
 """Who a vector is, at a stated false-accept rate."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from pyraface.edge.defaults import FALSE_ACCEPT_RATE
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.metrics import unit
 from pyraface.edge.names import name_key
 from pyraface.edge.thresholds import Thresholds
 
-FALSE_ACCEPT_RATE = 0.001
 ALIKE = 4  # visitors resemble a household more than the world does, so the table is read at a rate this much rarer
 MARGIN = 0.06  # over the runner-up
-SITTING = 0.10  # extra lead needed where all of a person's photos are from one sitting
+HOUSEHOLD = 10  # a smaller gallery is held to the threshold of this many: a look-alike is no rarer at a small door
+SITTING = 0.14  # extra lead needed where a person was enrolled at a sitting
+SAMENESS = (0.76, 0.86)  # from photos of different days to frames of one sitting
 
 
 @dataclass
@@ -22,17 +25,21 @@ class Person:
     name: str
     total: np.ndarray  # the sum of their photos' unit vectors
     photos: int
-    impostors: list[np.ndarray] = field(default_factory=list)  # faces marked "that is not me"
+    sameness: float = 0.0  # the median cosine of a photo with its nearest other; 1 where there is only one
+    impostors: dict[int, np.ndarray] = field(default_factory=dict)  # by sample: faces marked "that is not me"
+
+    @classmethod
+    def of(cls, name: str, vectors: Sequence[np.ndarray]) -> "Person":
+        if len(vectors) < 2:
+            return cls(name, vectors[0] if len(vectors) else np.zeros(1, np.float32), len(vectors), len(vectors))
+        stacked = np.asarray(vectors)
+        scores = stacked[:256] @ stacked.T
+        np.fill_diagonal(scores, -1)
+        return cls(name, stacked.sum(0), len(stacked), sorted(scores.max(1).tolist())[len(scores) // 2])
 
     def joined(self, other: "Person") -> "Person":
-        return Person(other.name, self.total + other.total, self.photos + other.photos, other.impostors)
-
-    @property
-    def sameness(self) -> float:
-        """The mean cosine between their photos: near 1 for frames of one clip, far lower across days."""
-        if self.photos < 2:
-            return 1.0
-        return (float(self.total @ self.total) - self.photos) / (self.photos * (self.photos - 1))
+        sameness = max(self.sameness, other.sameness)
+        return Person(other.name, self.total + other.total, self.photos + other.photos, sameness, other.impostors)
 
 
 class Verdict(NamedTuple):
@@ -56,7 +63,7 @@ class Matcher:
         self.people: list[Person] = []
         self._rows: dict[str, int] = {}
         self._templates = np.empty((0, 0), np.float32)
-        self._handicaps = np.empty(0, np.float32)
+        self._crowding = np.empty(0, np.float32)
         self.version += 1
 
     def find(self, name: str) -> Person | None:
@@ -73,14 +80,12 @@ class Matcher:
         if len(self.people) > len(self._templates):  # grow by half, so that enrolling one by one stays linear
             room = max(len(self.people), len(self._templates) * 3 // 2)
             self._templates = np.resize(self._templates, (room, vectors.shape[1]))
-            self._handicaps = np.resize(self._handicaps, room)
+            self._crowding = np.resize(self._crowding, room)
         for row, person in changed.items():
             self.people[row] = person
         self._templates[rows] = vectors
         if self.thresholds:
-            # A template from one sitting holds that camera and light too, which a stranger there shares.
-            sitting = np.interp([person.sameness for person in changed.values()], (0.7, 0.85), (0, SITTING))
-            self._handicaps[rows] = self.thresholds.crowding(vectors) / 2 + sitting
+            self._crowding[rows] = self.thresholds.crowding(vectors)
         self.version += 1
 
     def judge(self, vector: np.ndarray, chances: float = 1) -> Verdict:
@@ -92,13 +97,21 @@ class Matcher:
         person, score = self.people[best], float(scores[best])
         if self.thresholds is None:
             return Verdict(person.name, score, person.name, 0.0)
-        lead = score - float(self._handicaps[best]) - float(self.thresholds.crowding(unit(vector)[None])[0]) / 2
-        shortfall = self.thresholds.lead(self.rate / (ALIKE * len(self.people) * chances)) - lead
+        lead = score - float(self._crowding[best] + self.thresholds.crowding(unit(vector)[None])[0]) / 2
+        shortfall = self._needed(self.thresholds, person, chances) - lead
         scores[best] = -1
         named = shortfall <= 0 and score - scores.max() >= MARGIN
-        if named and any(float(impostor @ vector) > score - MARGIN for impostor in person.impostors):
+        if named and any(float(impostor @ vector) > score - MARGIN for impostor in person.impostors.values()):
             return Verdict(None, score, person.name)
         return Verdict(person.name if named else None, score, person.name, shortfall)
+
+    def _needed(self, thresholds: Thresholds, person: Person, chances: float) -> float:
+        rate = self.rate / (max(len(self.people), HOUSEHOLD) * chances)
+        if thresholds.same_set:
+            return thresholds.lead(rate)
+        # A template from a sitting holds that camera and light too, which a stranger there shares.
+        sitting = min(max((person.sameness - SAMENESS[0]) / (SAMENESS[1] - SAMENESS[0]), 0), 1)
+        return math.tanh(math.atanh(min(thresholds.lead(rate / ALIKE), 0.9999)) + SITTING * sitting)
 
     def alike(self, first: np.ndarray, second: np.ndarray, rate: float) -> np.ndarray:
         """For (N, D) and (M, D) unit vectors: are two more alike than all but `rate` of pairs of different people?"""

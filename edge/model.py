@@ -9,15 +9,15 @@ import numpy as np
 from pyraface.edge.boxes import Detector
 from pyraface.edge.bundle import Bundle
 from pyraface.edge.cascade import Cascade
+from pyraface.edge.defaults import MIN_FACE, PRECISIONS
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.faces import MIN_FACE, Cutout, as_ready_crop, find_faces
+from pyraface.edge.faces import Cutout, as_ready_crop, find_faces
 from pyraface.edge.metrics import unit
 from pyraface.edge.runtimes import Network, open_runtime
 from pyraface.edge.thresholds import Thresholds
 from pyraface.edge.yunet import YuNet
 
 YUNET = "yunet.float.onnx"
-PRECISIONS = ("auto", "int8", "float")
 
 
 class Model:
@@ -26,6 +26,8 @@ class Model:
     def __init__(self, bundle: Bundle, runtime: str = "auto", threads: int = 1, precision: str = "auto") -> None:
         if threads < 1:
             raise PyrafaceError(f"threads must be 1 or more, not {threads}")
+        if precision not in PRECISIONS:
+            raise PyrafaceError(f"there is no precision {precision!r}; choose from {', '.join(PRECISIONS)}")
         self.bundle, self.precision, self._choice = bundle, precision, runtime
         self.preprocess = bundle.manifest.preprocess
         has_tflite = any(name.startswith("embedder") and name.endswith("tflite") for name in bundle.names)

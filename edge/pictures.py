@@ -1,16 +1,23 @@
 """Picture files to upright BGR arrays. Every command, the page and training read pictures here."""
 
 import io
+import threading
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
 
+if TYPE_CHECKING:
+    from PIL import Image
+
 MAX_PIXELS = 210_000_000  # the largest phone cameras save 200 megapixels
+HUGE = 30_000_000  # pixels; larger pictures are decoded one at a time, to spare a small board's memory
+_ONE_AT_A_TIME = threading.Lock()
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "PPM", "GIF", "BMP", "TIFF", "AVIF")
 
 
@@ -27,17 +34,14 @@ def _formats() -> tuple[str, ...]:
 
 def read_picture(file: str | Path | IO[bytes]) -> np.ndarray:
     """Decode a picture by its content, whatever its extension. The error gives the cause; callers add the name."""
-    from PIL import Image, ImageOps
+    from PIL import ExifTags, Image
 
     try:
         with Image.open(file, formats=_formats()) as picture:
             if picture.width * picture.height > MAX_PIXELS:  # Pillow only warns, up to twice its limit
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
-                return cv2.cvtColor((np.asarray(picture) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
-            rgb = picture if picture.mode == "RGB" else picture.convert("RGBA").convert("RGB")
-            return np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, rgb.width, 3)
+            pixels, orientation = _pixels(picture), picture.getexif().get(ExifTags.Base.Orientation)
+        return _upright(pixels, orientation)
     except Image.DecompressionBombError:
         raise PyrafaceError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down") from None
     except Image.UnidentifiedImageError:
@@ -45,6 +49,31 @@ def read_picture(file: str | Path | IO[bytes]) -> np.ndarray:
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or f"truncated or damaged ({error}); copy it again"
         raise PyrafaceError(cause) from None
+
+
+def _pixels(picture: "Image.Image") -> np.ndarray:
+    """Converted a strip at a time, which keeps to the cache and makes no further whole copy."""
+    with _ONE_AT_A_TIME if picture.width * picture.height > HUGE else nullcontext():
+        picture.load()
+        pixels = np.empty((picture.height, picture.width, 3), np.uint8)
+        for top in range(0, picture.height, rows := max(2**17 // picture.width, 1)):
+            strip, place = (
+                picture.crop((0, top, picture.width, min(top + rows, picture.height))),
+                pixels[top : top + rows],
+            )
+            if strip.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
+                place[:] = np.asarray(strip)[..., None] >> 8
+            else:
+                strip = strip if strip.mode == "RGB" else strip.convert("RGBA")
+                place[:] = np.frombuffer(strip.convert("RGB").tobytes("raw", "BGR"), np.uint8).reshape(place.shape)
+        return pixels
+
+
+def _upright(pixels: np.ndarray, orientation: Any) -> np.ndarray:
+    """Pillow's own `exif_transpose` writes the other tags out again, and fails on the odd ones that cameras save."""
+    if orientation in (5, 6, 7, 8):
+        pixels, orientation = cv2.transpose(pixels), orientation - 4
+    return cv2.flip(pixels, {2: 1, 3: -1, 4: 0}[orientation], pixels) if orientation in (2, 3, 4) else pixels
 
 
 def decode_picture(content: bytes | bytearray) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 
 from pyraface.edge.boxes import Detection
 
+CUT = "partly out of the picture; move to the middle"
 SMALL = "too small; come closer, or use a larger photo"
 TURNED = "turned too far; face the camera"
 DARK = "too dark or flat; add light"
@@ -31,8 +32,11 @@ def detail(crop: np.ndarray) -> tuple[float, float]:
     return contrast, edges / (contrast + 1e-6)
 
 
-def problem_with(face: Detection, crop: np.ndarray) -> str | None:
+def problem_with(face: Detection, crop: np.ndarray, picture: np.ndarray) -> str | None:
     """Why the face cannot be judged, with the remedy; None if it can."""
+    height, width = picture.shape[:2]
+    if not all(0 <= x < width and 0 <= y < height for x, y in face.landmarks.tolist()):
+        return CUT
     if face.box.size < MIN_SIZE:
         return SMALL
     if turn(face) > MAX_TURN:

@@ -7,12 +7,12 @@ import numpy as np
 
 from pyraface.edge.albums import Item
 from pyraface.edge.bundle import Bundle
+from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE
 from pyraface.edge.enrolment import Enrolment, enrol
 from pyraface.edge.errors import PyrafaceError, UnusableFaceError
-from pyraface.edge.faces import MIN_FACE, Cutout, Face
+from pyraface.edge.faces import Cutout, Face
 from pyraface.edge.gallery import Gallery
 from pyraface.edge.harvest import on_all_cores, shoot, shots_of
-from pyraface.edge.matching import FALSE_ACCEPT_RATE
 from pyraface.edge.model import Model
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.pictures import as_bgr
@@ -53,6 +53,7 @@ class Recognizer:
         except BaseException:
             self.gallery.close()
             raise
+        self._listed: tuple[int, dict[str, int]] = (-1, {})
         self.tracker = self.new_tracker()
 
     def __enter__(self) -> "Recognizer":
@@ -118,8 +119,11 @@ class Recognizer:
 
     def people(self) -> dict[str, int]:
         """Everyone who can be named, with their number of photos."""
-        people = sorted(self.roster.matcher().people, key=lambda person: name_key(person.name))
-        return {person.name: person.photos for person in people}
+        matcher = self.roster.matcher()
+        if self._listed[0] != matcher.version:
+            people = sorted(matcher.people, key=lambda person: name_key(person.name))
+            self._listed = matcher.version, {person.name: person.photos for person in people}
+        return dict(self._listed[1])
 
     def rename(self, old: str, new: str) -> None:
         self._refuse_if_carried(old)
@@ -127,8 +131,14 @@ class Recognizer:
         self.gallery.rename(old, new)
 
     def remove(self, name: str) -> None:
-        self._refuse_if_carried(name)
-        self.gallery.remove(name)
+        """Erase a person, and any face of theirs that someone else has disowned."""
+        matcher = self.roster.matcher()
+        person, disowned = matcher.find(name), [pair for other in matcher.people for pair in other.impostors.items()]
+        theirs = [sample for sample, vector in disowned if person and matcher.judge(vector).name == person.name]
+        try:
+            self.gallery.remove(name, theirs)
+        finally:
+            self._refuse_if_carried(name)
 
     def _refuse_if_carried(self, name: str) -> None:
         if name_key(name) in self.roster.carried:

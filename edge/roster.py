@@ -12,16 +12,17 @@ class Roster:
         self.embedder = model.bundle.manifest.embedder
         self._matcher = Matcher(model.thresholds, rate)
         self._revision = -1
-        totals, counts = model.bundle.array("people"), model.bundle.manifest.people
-        self.carried = {
-            name_key(name): Person(name, total, photos)
-            for (name, photos), total in zip(counts.items(), () if totals is None else totals)
-        }
+        totals, entries = model.bundle.array("people"), model.bundle.manifest.people
+        carried = (Person(total=total, **entry) for entry, total in zip(entries, () if totals is None else totals))
+        self.carried = {name_key(person.name): person for person in carried}
         self.matcher()
 
-    def matcher(self) -> Matcher:
-        """The matcher, with whatever any process has changed in the gallery since the last call."""
-        revision, reshaped = self.gallery.state()
+    def matcher(self, wait: bool = True) -> Matcher:
+        """The matcher, with whatever any process has changed in the gallery since the last call.
+
+        Without `wait`, a change that is still being written is left for the next call.
+        """
+        revision, reshaped = self.gallery.state(wait) or (self._revision, 0)
         if revision != self._revision:
             afresh = reshaped > self._revision or revision < self._revision
             changed = self.gallery.people(self.embedder, self.model.embed_steadily, 0 if afresh else self._revision)

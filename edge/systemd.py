@@ -22,12 +22,15 @@ def notifier() -> Callable[[], None]:
     return notify
 
 
+def _quoted(word: str) -> str:
+    return '"' + word.translate(str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "%": "%%"})) + '"'
+
+
 def _command(words: list[str]) -> str:
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "%": "%%", "$": "$$"})
-    return " ".join(f'"{word.translate(escapes)}"' for word in words)
+    return " ".join(map(_quoted, words)).replace("$", "$$")
 
 
-def unit(command: list[str], user: str, groups: list[str]) -> str:
+def unit(command: list[str], user: str, groups: list[str], home: str | None) -> str:
     return f"""[Unit]
 Description=Pyraface face recognition
 After=network.target
@@ -45,6 +48,7 @@ WatchdogSec=30
 TimeoutStartSec=600
 User={user}
 SupplementaryGroups={" ".join(groups)}
+Environment={_quoted(f"PYRAFACE_HOME={home}") if home else ""}
 UMask=0077
 NoNewPrivileges=yes
 CapabilityBoundingSet=

@@ -22,12 +22,13 @@ class Thresholds:
     leads: list[float]
     measured_to: float
     source: str  # who the strangers were
+    same_set: bool = False  # they came from the members' own set, so their likeness to the members is in the table
 
     def __post_init__(self) -> None:
         self._rarity = -np.log(self.rates)
 
     def to_json(self) -> dict[str, Any]:
-        return {"rates": self.rates, "leads": self.leads, "measured_to": self.measured_to, "source": self.source}
+        return {key: getattr(self, key) for key in ("rates", "leads", "measured_to", "source", "same_set")}
 
     def lead(self, rate: float) -> float:
         return float(np.interp(-math.log(rate), self._rarity, self.leads))

@@ -9,19 +9,21 @@ from itertools import count
 import numpy as np
 
 from pyraface.edge.boxes import Detection
-from pyraface.edge.faces import MIN_FACE, Face, cut_out
+from pyraface.edge.defaults import MIN_FACE
+from pyraface.edge.faces import Face, cut_out
 from pyraface.edge.matching import Matcher
 from pyraface.edge.motion import Motion
-from pyraface.edge.quality import turn
+from pyraface.edge.quality import CUT, turn
 from pyraface.edge.roster import Roster
 from pyraface.edge.visits import Event, Visit
 
 # In frames.
-SEARCH, SWEEP = 3, 30  # between looks for motion, and between searches of the whole frame
-RETRY, RECHECK = 3, 5  # between looks at a face that is undecided, and at one that is decided
+SEARCH, SWEEP = 4, 32  # between looks for motion, and between searches of the whole frame
+RETRY, RECHECK = 4, 5  # between looks at a face without a name, and at one with
 PASSING = 5  # a face seen for fewer, and never named, raises no event
 # In seconds.
 PATIENCE = 2.0  # out of sight before a visit ends
+AVERTED = 10.0  # how long a face that cannot be judged may stand in for the one last seen there
 DOUBT, LONG_DOUBT = 1.0, 3.0  # of usable looks before `unknown`; the longer for a face that is nearly someone
 NEARLY = 0.12
 VISIT_CHANCES = 2  # the running mean is judged more than once, so it gets only this share of the rate
@@ -41,6 +43,7 @@ class Tracker:
         self._ids = count(1)
         self._search_at = self._sweep_at = 0
         self._size = (0, 0)
+        self._people_version = -1
 
     def update(self, picture: np.ndarray, now: float | None = None) -> list[Face]:
         """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""
@@ -59,10 +62,15 @@ class Tracker:
             return []
         for visit in self._in_view():
             visit.seen, visit.frames = self.now, visit.frames + 1
-            if visit.parent:
+            visit.confidence += visit.detection.confidence
+            visit.inside += visit.problem != CUT
+            if visit.parent and self.now - visit.arrived < AVERTED:
                 visit.parent.seen = self.now
-            if self.frame >= visit.due:
-                self._look(visit, picture)
+        if any(self.frame >= visit.due for visit in self._in_view()):
+            matcher = self._matcher()
+            for visit in self._in_view():
+                if self.frame >= visit.due:
+                    self._look(visit, picture, matcher)
         for visit in [visit for visit in self.visits if self.now - visit.seen > PATIENCE]:
             self._end(visit)
         return [self._face(visit) for visit in self._in_view()]
@@ -80,8 +88,13 @@ class Tracker:
 
     def _follow(self, picture: np.ndarray) -> None:
         followed: list[Visit] = []
+        boxes = [visit.detection.box for visit in self._in_view()]
         for visit in self._in_view():
-            found = self.model.detector.follow(picture, visit.detection)
+            if visit.resting and self.frame < visit.due:
+                visit.resting = False
+                followed.append(visit)
+                continue
+            found = self.model.detector.follow(picture, visit.detection, boxes)
             rival = found and next((other for other in followed if other.detection.box.iou(found.box) > 0.4), None)
             if found is None or rival:
                 visit.visible = False
@@ -89,9 +102,9 @@ class Tracker:
                 if rival:  # two paths crossed, and it is not known whose face is left
                     rival.due = self.frame
                 continue
-            if found.box.iou(visit.detection.box) < 0.5:
+            if (overlap := found.box.iou(visit.detection.box)) < 0.5:
                 visit.due = self.frame
-            visit.detection = found
+            visit.detection, visit.resting = found, overlap > 0.9
             followed.append(visit)
 
     def _search(self, picture: np.ndarray) -> None:
@@ -112,7 +125,7 @@ class Tracker:
                 self._begin(detection, last)
 
     def _begin(self, detection: Detection, parent: Visit | None) -> Visit:
-        self.visits.append(Visit(next(self._ids), detection, self.now, parent))
+        self.visits.append(Visit(next(self._ids), detection, self.now, self.now, parent))
         return self.visits[-1]
 
     def _hand_over(self, old: Visit, new: Visit) -> Visit:
@@ -121,12 +134,22 @@ class Tracker:
         new.seen, new.visible, old.visible = self.now, True, False
         return new
 
-    def _look(self, visit: Visit, picture: np.ndarray) -> None:
+    def _matcher(self) -> Matcher:
+        """The people as they are now. A visit ends if its person was renamed, removed or disowned."""
+        matcher = self.roster.matcher(wait=False)
+        if matcher.version != self._people_version:
+            self._people_version = matcher.version
+            for visit in [v for v in self.visits if v.name and matcher.judge(v.mean).name != v.name]:
+                if visit.visible:
+                    self._hand_over(visit, self._begin(visit.detection, None))
+                self._end(visit)
+        return matcher
+
+    def _look(self, visit: Visit, picture: np.ndarray, matcher: Matcher) -> None:
         _, crop, visit.problem = cut_out(picture, visit.detection)
         if visit.problem and visit.name is None and visit.vector is not None:
             visit.due = self.frame + 1  # nothing to learn from this view, but the next may be usable
             return
-        matcher = self.roster.matcher()
         vector = visit.vector = self.model.embed(crop)
         if not vector.any():
             visit.problem = "one that the model has no vector for"
@@ -139,25 +162,25 @@ class Tracker:
             visit.add(vector, self.now)
             if visit.name is None:
                 visit = self._decide(visit, vector, matcher)
-        pause = RECHECK if visit.announced else RETRY if visit.looks > 2 else 1
-        visit.due, visit.people_version = self.frame + pause, matcher.version
+        pause = RECHECK if visit.name else RETRY if visit.looks > 2 and not matcher.judge(vector).name else 1
+        visit.due = self.frame + pause
 
     def _still(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
         """Whether this look is of the person that the visit has been about."""
         if visit.name is None:
             return bool(visit.problem or matcher.alike(vector[None], visit.direction[None], UNRELATED).all())
-        if visit.people_version != matcher.version and matcher.judge(visit.mean).name != visit.name:
-            visit.seen = -np.inf  # renamed, removed or disowned
-            return False
         verdict = matcher.judge(vector)
         if verdict.name == visit.name and not visit.problem:
             visit.verdict = verdict
             return True
-        return verdict.name in (None, visit.name) and self._unbroken(visit, vector, matcher)
+        return self._unbroken(visit, vector, matcher)
 
     def _unbroken(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
-        direction = visit.direction
-        return bool(vector @ direction >= UNBROKEN and matcher.alike(vector[None], direction[None], UNBROKEN_RATE))
+        """Whether a look is of the face that a visit has followed, and is not rather of anyone else enrolled."""
+        direction, verdict = visit.direction, matcher.judge(vector)
+        if vector @ direction < UNBROKEN or (verdict.nearest if visit.name else verdict.name) != visit.name:
+            return False
+        return bool(matcher.alike(vector[None], direction[None], UNBROKEN_RATE))
 
     def _decide(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> Visit:
         """Weigh a nameless visit after a usable look, and return the visit that the face goes on as."""
@@ -167,7 +190,7 @@ class Tracker:
             lately = matcher.judge(np.mean(visit.recent, 0), VISIT_CHANCES * visit.looks**2)
             verdict = lately if lately.name else verdict
         visit.verdict = verdict
-        waiting = [other for other in self.visits if other.announced and not other.visible and other.seen > -np.inf]
+        waiting = [other for other in self.visits if other.announced and not other.visible]
         if verdict.name and visit.looks > 1 and matcher.judge(vector, 0.1).name == verdict.name:
             if same := next((other for other in waiting if other.name == verdict.name), None):
                 return self._join(visit, same)
@@ -180,9 +203,14 @@ class Tracker:
             return fresh
         if visit.announced:
             return visit
-        if same := next((other for other in waiting if other.looks and self._unbroken(other, vector, matcher)), None):
-            return self._join(visit, same)
-        if visit.looks > 2 and self.now - visit.began >= (LONG_DOUBT if verdict.shortfall < NEARLY else DOUBT):
+        for other in waiting:
+            if other.looks and self._unbroken(other, vector, matcher):
+                return self._join(visit, other)
+        if (
+            self._real(visit)
+            and visit.looks > 2
+            and self.now - visit.began >= (LONG_DOUBT if verdict.shortfall < NEARLY else DOUBT)
+        ):
             if same := self._same_stranger(visit, matcher):
                 return self._join(visit, same)
             self._announce(visit, None)
@@ -205,19 +233,26 @@ class Tracker:
 
     def _end(self, visit: Visit) -> None:
         self.visits.remove(visit)
-        if not visit.announced and visit.frames >= PASSING and not self._accounted_for(visit):
+        if not visit.announced and self._real(visit) and not self._accounted_for(visit):
             self._announce(visit, None)
         if visit.announced:
             self._emit("left", visit)
+        for child in self.visits:
+            if child.parent is visit and child.visible:
+                child.parent = None
+
+    def _real(self, visit: Visit) -> bool:
+        """Not a glimpse, half a face at the edge, or a pattern that passed for a face in one noisy frame."""
+        return visit.inside >= PASSING and visit.confidence / visit.frames >= self.model.detector.threshold
 
     def _accounted_for(self, visit: Visit) -> bool:
         """Whether a visit that ends undecided was likely a poor view of someone who is reported already."""
         others = [other for other in self.visits if other.announced]
         if visit.looks < 3:
-            return visit.parent is not None or any(other.id > visit.id for other in others)
+            return visit.parent is not None or any(other.arrived > visit.seen for other in others)
         if visit.verdict.shortfall < NEARLY and any(other.name == visit.verdict.nearest for other in others):
             return True
-        return self._same_stranger(visit, self.roster.matcher()) is not None
+        return self._same_stranger(visit, self.roster.matcher(wait=False)) is not None
 
     def _emit(self, kind: str, visit: Visit) -> None:
         box = visit.detection.box.clipped(*self._size)

@@ -42,14 +42,17 @@ class Event:
 class Visit:
     id: int
     detection: Detection
-    seen: float  # when it was last in view, in seconds
+    arrived: float  # in seconds
+    seen: float  # when it was last in view
     parent: "Visit | None" = None  # who was last seen at this place, and whom this may turn out to be
     visible: bool = True
+    resting: bool = False  # it hardly moved, so it need not be followed in the next frame
     frames: int = 0
+    inside: int = 0  # those in which the whole face was in the picture
+    confidence: float = 0.0  # the detector's, summed over the frames
     announced: bool = False
     name: str | None = None
     verdict: Verdict = Verdict(None)  # noqa: RUF009
-    people_version: int = 0
     due: int = 0  # the frame of its next look
     vector: np.ndarray | None = None  # of the last look, usable or not
     problem: str | None = None

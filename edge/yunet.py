@@ -1,6 +1,8 @@
 """OpenCV's YuNet as the detector, for bundles that pack it and for labelling scenes."""
 
+import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,8 +20,9 @@ class YuNet:
         self.threshold = threshold
         quiet()
         try:
-            buffer = np.frombuffer(model, np.uint8)
-            self.network = cv2.FaceDetectorYN.create("onnx", buffer, np.empty(0, np.uint8), (32, 32), 0.3)
+            with tempfile.TemporaryDirectory() as folder:  # before 4.9, OpenCV takes only a path
+                (file := Path(folder, "yunet.onnx")).write_bytes(model)
+                self.network = cv2.FaceDetectorYN.create(str(file), "", (32, 32), 0.3)
             self.network.detect(np.zeros((32, 32, 3), np.uint8))
         except cv2.error:
             raise PyrafaceError("the detector is not a YuNet ONNX file; use OpenCV Zoo's 2023mar one") from None
@@ -51,7 +54,7 @@ class YuNet:
         closer = (self.follow(picture, rough) for rough in distinct(found, known) if rough.confidence > 0.6)
         return distinct((face for face in closer if face and face.confidence >= self.threshold), known)
 
-    def follow(self, picture: np.ndarray, last: Detection) -> Detection | None:
+    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
         side = 2 * last.box.size
         near = self.scan(picture, 128 / side, Box.around(last.box.centre, side, side))
         best = max(near, key=lambda face: face.box.iou(last.box), default=None)

@@ -12,6 +12,7 @@ import onnx
 
 from pyraface.edge.bundle import Bundle, Manifest
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.matching import Person
 from pyraface.edge.model import Model
 from pyraface.export import gate
 from pyraface.export.graph import for_device
@@ -20,8 +21,7 @@ from pyraface.export.quantise import CALIBRATIONS, quantise
 from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
 from pyraface.export.to_onnx import to_onnx
 from pyraface.export.to_tflite import to_tflite
-from pyraface.train.data import TRAIN
-from pyraface.train.people import TWIN_PEOPLE
+from pyraface.train.data import TRAIN, TWIN_PEOPLE
 from pyraface.train.runs import Run
 
 CALIBRATION_PHOTOS = 200
@@ -56,16 +56,14 @@ def export_run(run: Run, out: Path, options: ExportOptions) -> list[gate.Row]:
     graph = to_onnx(run.model, pictures[0].shape)
     identity = b"".join(tensor.raw_data for tensor in graph.graph.initializer) + repr(run.preprocess).encode()
     bundle = Bundle(Manifest(run.network, run.preprocess, hashlib.sha256(identity).hexdigest()[:16]))
-    if "centre" in run.arrays:
-        bundle.add_array("centre", run.arrays["centre"])
     networks = {"embedder": (graph, pictures)}
     rows = _convert(bundle, networks, options.int8, lambda written: gate.measure_embedder(written, data, precision))
     rows += _add_detector(bundle, options)
     if run.people and options.people:
         model = Model(bundle)
-        totals = np.stack([sum(map(model.embed_steadily, crops[labels == label])) for label in range(len(run.people))])
-        bundle.add_array("people", totals)
-        bundle.manifest.people = dict(zip(run.people, np.bincount(labels).tolist()))
+        people = [Person.of(n, list(map(model.embed_steadily, crops[labels == i]))) for i, n in enumerate(run.people)]
+        bundle.add_array("people", np.stack([person.total for person in people]))
+        bundle.manifest.people = [{"name": p.name, "photos": p.photos, "sameness": p.sameness} for p in people]
     if strangers:
         calibrate_bundle(bundle, *strangers)
     elif not options.closed_set:

@@ -14,6 +14,7 @@ from pyraface.edge.bundle import Bundle, Manifest
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.foreign import STYLES, InputStyle
 from pyraface.edge.model import YUNET, Model
+from pyraface.edge.preprocess import Preprocess
 from pyraface.edge.yunet import YuNet
 from pyraface.export.graph import PIXELS, dimensions
 from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
@@ -57,7 +58,7 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
         raise PyrafaceError(f"{given}: say how it wants its input, with --input-style {'|'.join(STYLES)}")
     graph, size = _wrapped(content, STYLES[style], given)
     manifest = Manifest(
-        "sface" if named else Path(given).stem, STYLES[style].preprocess(*size), f"{checksum[:16]}-{style}"
+        "sface" if named else Path(given).stem, Preprocess(size, STYLES[style].window), f"{checksum[:16]}-{style}"
     )
     bundle = Bundle(manifest, {"embedder.float.onnx": graph})
     try:
@@ -114,7 +115,7 @@ def _wrapped(content: bytes, style: InputStyle, name: str) -> tuple[bytes, tuple
     graph.node.extend(nodes)
     graph.input.append(helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height, width, 3]))
     model.ir_version = max(model.ir_version, 4)
-    return model.SerializeToString(), (height, width)
+    return model.SerializeToString(), (width, height)
 
 
 def pack(

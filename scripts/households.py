@@ -43,7 +43,7 @@ def photos_of(model: Model, archive: str) -> dict[str, list[Photo]]:
 def matcher_of(model: Model, members: dict[str, list[Photo]]) -> Matcher:
     matcher = Matcher(model.thresholds)
     usable = {name: [photo.steady for photo in own if photo.steady is not None] for name, own in members.items()}
-    matcher.update(Person(name, np.sum(own, 0), len(own)) for name, own in usable.items() if own)
+    matcher.update(Person.of(name, own) for name, own in usable.items() if own)
     return matcher
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -69,10 +69,11 @@ def distil_run(
 ) -> Run:
     job = f"{config} {teacher} {start} {hashlib.sha256(faces[::16].tobytes()).hexdigest()}"
     trainer = Trainer(folder, seed, job, save_seconds=60)
-    model = PCNN(LARGE) if start is None else Run.load(start).model
+    labeller = Teacher(*teacher, Preprocess())
+    model = PCNN(replace(LARGE, dimensions=labeller.dimensions)) if start is None else Run.load(start).model
     if not isinstance(model, PCNN) or model.config.channels != 3:
         raise PyrafaceError(f"{start}: not a distilled PCNN; give a run of `pyraface train distil`")
-    cosine = distil(model, faces, Teacher(*teacher, Preprocess()), config, trainer)
+    cosine = distil(model, faces, labeller, config, trainer, refit=start is not None)
     run = embedder_run(model, faces, trainer)
     run.settings, run.metrics = asdict(config), {"teacher_cosine": cosine, "history": trainer.history}
     return _finish(run, folder, trainer, f"cosine with the teacher on held-out faces: {cosine:.3f}")

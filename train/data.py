@@ -9,11 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.albums import Item, list_people
+from pyraface.edge.albums import Item
+from pyraface.edge.align import CROP
 from pyraface.edge.bundle import Bundle
-from pyraface.edge.enrolment import DUPLICATE, drop_enrolled_elsewhere, skipped, sort_out
+from pyraface.edge.enrolment import skipped, sort_out, unrepeated
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.harvest import on_all_cores, shots_of
+from pyraface.edge.harvest import on_all_cores, people_in, shots_of
 from pyraface.edge.matching import Matcher, Person
 from pyraface.edge.metrics import unit
 from pyraface.edge.model import Model
@@ -22,6 +23,7 @@ from pyraface.edge.pictures import read_picture
 TRAIN, VALIDATION, TEST = range(3)
 MOSAIC, TILE = (1140, 942), (57, 47)
 LARGEST_CROP = 128  # a set whose pictures all have one size, with no side longer than this, is ready-cropped
+TWIN_PEOPLE = 20  # with this many, a twin network trains without some, who then calibrate its threshold as strangers
 
 log = logging.getLogger(__name__)
 
@@ -49,17 +51,23 @@ class Dataset:
         return hashlib.sha256(self.crops.tobytes() + self.labels.tobytes() + self.split.tobytes()).hexdigest()
 
 
-def load_dataset(path: Path, rotation: int = 0, align: bool = False, trust: bool = False) -> Dataset:
-    """`rotation` moves the held-out photos along. `align` detects faces even in a ready-cropped set."""
+def load_dataset(
+    path: Path, rotation: int = 0, align: bool = False, trust: bool = False, pretrained: bool = False
+) -> Dataset:
+    """`rotation` moves the held-out photos along. `align` detects faces even in a ready-cropped set.
+
+    The `pretrained` model's threshold holds only for aligned faces, so a set that cannot calibrate its own is aligned.
+    """
     if path.is_dir() and any(path.glob("train-images*ubyte*")):
         return _mnist(path)
     if path.is_file() and path.suffix.lower() != ".zip":
         return from_people(_mosaic(path), rotation, TILE[::-1])
-    people, notes = list_people(path)
-    for note in notes:
-        log.warning(note)
+    people = people_in(path, Model(Bundle.open()))
     if not align and (ready := ready_crops(people)):
-        return from_people(_without_repeats(ready), rotation, next(iter(ready.values()))[0].shape[1::-1])
+        size = next(iter(ready.values()))[0].shape[1::-1]
+        if len(ready) >= TWIN_PEOPLE or size == (CROP, CROP) or not pretrained:
+            return from_people(_without_repeats(ready), rotation, size)
+        log.info("aligning these crops: they are of too few people to calibrate a threshold as they are")
     return from_people(aligned_crops(people, trust), rotation)
 
 
@@ -109,15 +117,12 @@ def aligned_crops(people: dict[str, list[Item]], trust: bool = False) -> dict[st
     found = on_all_cores(model, shots_of, (item for items in people.values() for item in items))
     for name, items in people.items():
         shots = [shot for _ in items for shot in next(found)]
-        sort_out(name, shots, None, matcher, trust)
-        if not trust:
-            drop_enrolled_elsewhere(name, shots, matcher)
+        sort_out(name, shots, matcher, trust)
         for source, problem in skipped(shots).items():
             log.warning("%s: %s", source, problem)
         if usable := [shot for shot in shots if not shot.problem]:
-            vectors = np.stack([shot.vectors[0] for shot in usable])
-            crops[name] = [usable[index].crops[0] for index in _different(vectors, DUPLICATE)]
-            matcher.update([Person(name, vectors.sum(0), len(vectors))])
+            crops[name] = [shot.crops[0] for shot in unrepeated(usable)]
+            matcher.update([Person.of(name, [shot.vectors[0] for shot in usable])])
     return crops
 
 
@@ -130,7 +135,7 @@ def _without_repeats(people: dict[str, list[np.ndarray]]) -> dict[str, list[np.n
 
 
 def _different(vectors: np.ndarray, limit: float) -> list[int]:
-    """Indices of the unit vectors that are no copy of an earlier one."""
+    """Indices of the unit vectors whose cosine with every one kept before is under `limit`."""
     kept: list[int] = []
     held = np.empty_like(vectors)
     for index, vector in enumerate(vectors):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pyraface.edge.boxes import Box, Detector
-from pyraface.edge.faces import MIN_FACE
+from pyraface.edge.defaults import MIN_FACE
 
 SIDE = 640
 

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from pyraface.edge.align import CROP
 from pyraface.train.degrade import degrade, jitter
+from pyraface.train.layers import in_batches
 from pyraface.train.morph import Morpher
 from pyraface.train.optimizers import muon
 from pyraface.train.pcnn import PCNN
@@ -102,12 +103,25 @@ class Student(nn.Module):
         return miss, hints
 
 
-def distil(model: PCNN, faces: np.ndarray, teacher: Teacher, config: DistilConfig, trainer: Trainer) -> float:
-    """Train `model` in place, and return its mean cosine with the teacher on the last faces, which are held out."""
+def distil(
+    model: PCNN, faces: np.ndarray, teacher: Teacher, config: DistilConfig, trainer: Trainer, refit: bool = False
+) -> float:
+    """Train `model` in place, and return its mean cosine with the teacher on the last faces, which are held out.
+
+    `refit` first aims a finished model's output layers, which whitening has turned, at the teacher again.
+    """
     held = min(500, len(faces) // 10)
     lessons = Lessons(faces[:-held], teacher, config.memory)
     unseen = trainer.pixels(np.stack([teacher.student(face) for face in faces[-held:]]))
     answers = (teacher.label(faces[-held:])[0] - lessons.means[0]).to(trainer.device)
+    if refit:
+        trainer.place(model.eval())
+        views, (targets, *_) = lessons.batch(min(config.memory, 4096), np.random.default_rng(0))
+        features = torch.from_numpy(in_batches(model.features, trainer.tensor(views)))
+        features = functional.pad(features, (0, 1), value=1)
+        ridge = features.T @ features + 1e-3 * features.square().sum(0).mean() * torch.eye(features.shape[1])
+        solution = torch.linalg.solve(ridge, features.T @ targets.float()).to(trainer.device)
+        model.set_output_layer(solution[:-1].T, solution[-1])
     student = Student(model, {level: len(mean) for level, mean in zip(teacher.hints, lessons.means[1:])})
     trainer.place(student)
 

@@ -27,7 +27,7 @@ DIGITS = LeNetConfig(10, size=(32, 32), maps=(6, 16), hidden=120)
 
 
 class LeNet(nn.Module):
-    """(N, C, H, W) -> (N, hidden). The hidden layer is the face's vector; the softmax over `classify` trains it."""
+    """(N, C, H, W) -> (N, dimensions). A softmax over `classify` trains the layers; `project` gives the vector."""
 
     def __init__(self, config: LeNetConfig) -> None:
         super().__init__()
@@ -40,6 +40,7 @@ class LeNet(nn.Module):
             *(nn.Flatten(), nn.Linear(second * width * height, config.hidden), nn.Tanh()),
         )
         self.classify = nn.Linear(config.hidden, config.classes)
+        self.project = nn.utils.skip_init(nn.Linear, config.hidden, min(config.hidden, 128))
         for name, parameter in self.named_parameters():
             if name.startswith("layers") and parameter.ndim > 1:
                 nn.init.xavier_uniform_(parameter)
@@ -47,10 +48,13 @@ class LeNet(nn.Module):
                 nn.init.zeros_(parameter)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layers(x)
+        return self.project(self.layers(x))
+
+    def logits(self, x: Tensor) -> Tensor:
+        return self.classify(self.layers(x))
 
     def predict(self, pixels: Tensor) -> np.ndarray:
-        return in_batches(lambda x: self.classify(self(x)), pixels).argmax(1)
+        return in_batches(self.logits, pixels).argmax(1)
 
 
 def train_lenet(
@@ -78,10 +82,10 @@ def train_lenet(
         chosen = orders[epoch][index * batch : (index + 1) * batch]
         x = to_input(pixels[chosen])
         if classic:
-            return functional.cross_entropy(model.classify(model(x)), labels[chosen])
+            return functional.cross_entropy(model.logits(x), labels[chosen])
         x = augment(x, faces)
         with trainer.autocast():
-            logits = model.classify(functional.dropout(model(x), 0.3 if faces else 0))
+            logits = model.classify(functional.dropout(model.layers(x), 0.3 if faces else 0))
         return functional.cross_entropy(logits.float(), labels[chosen], label_smoothing=0.1 if faces else 0)
 
     def validate() -> float:
@@ -92,3 +96,21 @@ def train_lenet(
     steps, every = max(round(steps * effort), 1), per_epoch if classic else max(per_epoch, 50)
     schedule = constant if classic else trapezoid
     trainer.fit(Phase(name, model, loss, [optimizer], steps, validate, every, keep_best=classic, schedule=schedule))
+    _fit_projection(model, pixels[:5000], labels[:5000].cpu().numpy(), faces, trainer.seed)
+
+
+def _fit_projection(model: LeNet, pixels: Tensor, labels: np.ndarray, faces: bool, seed: int) -> None:
+    """The hidden layer also holds pose and light. Shrink what varies within a person, for the sake of cosines."""
+    torch.manual_seed(seed)
+    views = [in_batches(model.layers, pixels)]
+    views += [in_batches(lambda x: model.layers(augment(x, faces)), pixels) for _ in range(-(-2500 // len(pixels)))]
+    hidden, labels = torch.from_numpy(np.concatenate(views)), np.tile(labels, len(views))
+    mean = hidden.mean(0)
+    axes = torch.pca_lowrank(hidden, q=min(256, hidden.shape[1]))[2]
+    points = ((hidden - mean) @ axes).double()
+    within = torch.cat([points[labels == label] - points[labels == label].mean(0) for label in np.unique(labels)])
+    variances, turn = torch.linalg.eigh(within.T.cov())
+    turn = turn / (variances + 0.5 * variances.mean()).sqrt()
+    kept = torch.linalg.eigh((points @ turn).T.cov())[1][:, -model.project.out_features :]
+    weight = (axes @ (turn @ kept).float()).T
+    model.project.load_state_dict({"weight": weight, "bias": -weight @ mean})

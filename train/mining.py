@@ -17,8 +17,8 @@ from pyraface.train.scenes import Scene
 Mistake = tuple[np.ndarray, Box]
 
 
-def _off_faces(boxes: list[Box], faces: list[Box]) -> list[Box]:
-    return [box for box in boxes if not any(box.iou(face) > 0.12 for face in faces)]
+def _off_faces(proposals: list[tuple[float, Box]], faces: list[Box]) -> list[Box]:
+    return [box for _, box in proposals if not any(box.iou(face) > 0.12 for face in faces)]
 
 
 def proposer_mistakes(proposer: nn.Module, scenes: list[Scene]) -> list[Mistake]:
@@ -44,7 +44,7 @@ def refiner_mistakes(proposer: nn.Module, refiner: nn.Module, sampler: Sampler, 
         crops = np.stack([warp(picture, cascade.view_matrix(box.centre, box.size, 0), cascade.VIEW) for box in boxes])
         for box, output in zip(boxes, in_batches(refiner, torch.from_numpy(crops).to(device))):
             seen = cascade.decode(output, box, 0.0)
-            if seen.confidence > 0.02 and _off_faces([seen.box], faces):
+            if seen.confidence > 0.02 and _off_faces([(0, seen.box)], faces):
                 for where, roll in ((box, 0.0), (seen.box, seen.roll)):  # as the first look meets it, and the second
                     matrix = cascade.view_matrix(where.centre, where.size, roll) @ ((1, 0, -12), (0, 1, -12), (0, 0, 1))
                     size = cascade.VIEW / cascade.CONTEXT

@@ -1,6 +1,6 @@
 """The Pyramid CNN (Fan et al., 2014): shared filter-and-downsample stages, and small heads on several scales."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -115,6 +115,7 @@ class PCNN(nn.Module):
         return weight.detach(), bias.detach()
 
     def set_output_layer(self, weight: Tensor, bias: Tensor) -> None:
+        self.config = replace(self.config, dimensions=len(weight))
         for head, part in zip(self.heads, weight.split([head.out.in_channels for head in self.heads], 1)):
             head.out.weight = nn.Parameter(part[:, :, None, None].clone())
             head.out.bias = nn.Parameter(bias / len(self.heads))

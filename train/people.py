@@ -9,21 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyraface.edge.align import CROP
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.matching import Matcher, Person
 from pyraface.edge.metrics import error_rate, nearest, templates, unit
 from pyraface.edge.preprocess import Preprocess
 from pyraface.edge.thresholds import Thresholds, calibrate
-from pyraface.train.data import TEST, TRAIN, VALIDATION, Dataset
+from pyraface.train.data import TEST, TRAIN, TWIN_PEOPLE, VALIDATION, Dataset
 from pyraface.train.layers import in_batches
 from pyraface.train.lenet import DIGITS, LeNet, LeNetConfig, train_lenet
 from pyraface.train.pcnn import PCNN, SMALL
 from pyraface.train.report import draw_report
-from pyraface.train.runs import PRETRAINED, Run, remember
+from pyraface.train.runs import PRETRAINED, Run
 from pyraface.train.siamese import Siamese
 from pyraface.train.trainer import Trainer
 
-TWIN_PEOPLE = 20  # with this many, a twin network trains without some, who then calibrate its threshold as strangers
 LIGHTING = {"lenet": "tan-triggs", "pcnn": "tan-triggs"}  # from scratch; docs/training.md has the measurements
 
 
@@ -51,7 +51,6 @@ class Learner:
         self.preprocess = _preprocess(data, recipe)
         self.parts = [self._tensors(split) for split in (TRAIN, VALIDATION, TEST)]
         self.labels = [labels.cpu().numpy() for _, labels in self.parts]
-        self.centre: np.ndarray | None = None
         self.cohort: Tensor | None = None  # strangers' features, before the heads' output layers
         self.comparison: dict[str, Any] = {}
         self.model: LeNet | PCNN
@@ -61,7 +60,6 @@ class Learner:
             self.model = LeNet(DIGITS if data.digits else LeNetConfig(len(data.names)))
             trainer.place(self.model)
             train_lenet(self.model, train, validation, trainer, name, recipe.classic, not data.digits, recipe.effort)
-            self.centre = self.vectors(train[0]).mean(0)
         elif recipe.pretrained:
             self._adapt(name)
         else:
@@ -74,7 +72,7 @@ class Learner:
         return self.trainer.tensor(np.stack([self.preprocess(crop) for crop in crops]))
 
     def vectors(self, pixels: Tensor) -> np.ndarray:
-        return in_batches(self.model, pixels) - (0 if self.centre is None else self.centre)
+        return in_batches(self.model, pixels)
 
     def enrolled(self) -> np.ndarray:
         return templates(self.vectors(self.parts[TRAIN][0]), self.labels[TRAIN])
@@ -118,7 +116,7 @@ class Learner:
         vectors = [unit(self.vectors(pixels)) for pixels, _ in self.parts]
         matcher, names = Matcher(self.cohort_thresholds()), self.data.names
         own = (vectors[TRAIN][self.labels[TRAIN] == label] for label in range(len(names)))
-        matcher.update(Person(name, photos.sum(0), len(photos)) for name, photos in zip(names, own))
+        matcher.update(Person.of(name, list(photos)) for name, photos in zip(names, own))
         scores = {}
         for title, split in (("validation", VALIDATION), ("test", TEST)):
             verdicts = [matcher.judge(vector) for vector in vectors[split]]
@@ -145,7 +143,7 @@ def _twin_thresholds(data: Dataset, recipe: Recipe, trainer: Trainer) -> Thresho
     some = slice(None, None, -(-len(strangers.crops) // 2500))
     vectors = unit(twin.vectors(twin.pixels(strangers.crops[some])))
     source = f"{count} people whom a twin of this network was not trained on"
-    return calibrate(vectors, strangers.labels[some], twin.enrolled(), source, cohort=False)
+    return replace(calibrate(vectors, strangers.labels[some], twin.enrolled(), source, cohort=False), same_set=True)
 
 
 def _check(data: Dataset, recipe: Recipe) -> None:
@@ -166,7 +164,7 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None) -> R
     # The cohort is of aligned faces, so it says little of strangers who are cropped another way.
     if recipe.calibrate and len(data.names) >= TWIN_PEOPLE and (data.ready_size or not recipe.pretrained):
         thresholds = _twin_thresholds(data, recipe, trainer)
-    elif recipe.pretrained:
+    elif recipe.pretrained and data.ready_size in (None, (CROP, CROP)):
         thresholds = learner.cohort_thresholds()
     (crops, truth), guesses = data.part(TEST), learner.predict(TEST)
     metrics = {
@@ -177,8 +175,6 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None) -> R
         "history": history,
     }
     arrays = {"crops": data.crops, "labels": data.labels, "split": data.split}
-    if learner.centre is not None:
-        arrays["centre"] = learner.centre
     if thresholds and len(thresholds.cohort):
         arrays["cohort"] = thresholds.cohort.astype(np.float16)
     table = thresholds.to_json() if thresholds else None
@@ -187,6 +183,5 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None) -> R
         run.save(folder)
         wrong = [(crops[i], data.names[truth[i]], data.names[guesses[i]]) for i in np.flatnonzero(guesses != truth)]
         draw_report(folder / "report.png", history, f"{recipe.network}: {len(wrong)} of {len(truth)} wrong", wrong)
-        remember(folder)
     trainer.finish()
     return run

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import safetensors.torch
 from torch import nn
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.files import data_folder, replacing, write_whole
+from pyraface.edge.files import settle, write_together
 from pyraface.edge.preprocess import Preprocess
 from pyraface.train.data import Dataset
 from pyraface.train.detector import DetectorNets
@@ -34,7 +33,7 @@ class Run:
     thresholds: dict[str, Any] | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)  # crops, labels and split; a centre; a cohort
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)  # crops, labels and split; a cohort
 
     @property
     def dataset(self) -> Dataset:
@@ -59,12 +58,11 @@ class Run:
         }
         for name, fields in ((METRICS, self.metrics), (DESCRIPTION, description)):
             files[name] = json.dumps(fields, indent=1).encode() + b"\n"
-        with ExitStack() as swaps:  # every file is written before any takes an old one's place
-            for name, content in files.items():
-                swaps.enter_context(replacing(folder / name)).write_bytes(content)
+        write_together(folder, files)
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
+        settle(folder)
         if not (folder / DESCRIPTION).is_file():
             raise PyrafaceError(
                 f"{folder}: not a finished run; run `pyraface train` with this --out, to start or resume"
@@ -93,14 +91,3 @@ def _build(network: str, config: dict[str, Any]) -> nn.Module:
     if network == "detector":
         return DetectorNets()
     return LeNet(LeNetConfig(**config)) if network == "lenet" else PCNN(PCNNConfig(**config))
-
-
-def remember(folder: Path) -> None:
-    write_whole(data_folder() / "latest-run", bytes(folder.resolve()))
-
-
-def latest() -> Path:
-    try:
-        return Path((data_folder() / "latest-run").read_text("utf-8", "surrogateescape"))
-    except FileNotFoundError:
-        raise PyrafaceError("nothing has been trained yet; run `pyraface train` first, or name a RUN") from None

@@ -37,7 +37,8 @@ class Teacher:
             raise PyrafaceError(f"{file}: not an ONNX embedder with one NCHW input and those hints ({cause})") from None
         self.network = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
         self.style, self.hints, self.student = style, hints, student
-        self.preprocess = style.preprocess(height, width)
+        self.preprocess = Preprocess((width, height), style.window)
+        self.dimensions = int(np.prod(self.network.output(0).shape))
 
     def label(self, faces: np.ndarray) -> list[Tensor]:
         """(N, 112, 112, 3) -> the vectors, then each hint resampled onto its level's cells."""

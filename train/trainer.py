@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
+from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import write_whole
 from pyraface.train.layers import to_input
 from pyraface.train.optimizers import trapezoid
@@ -85,7 +86,7 @@ class Trainer:
             for group, (_, rate) in zip(groups, rates):
                 group["lr"] = rate * phase.schedule(step / phase.steps)
             generator = np.random.default_rng([self.seed, zlib.crc32(phase.name.encode()), step, self.rank])
-            torch.default_generator.manual_seed(int(generator.integers(2**62)))
+            torch.manual_seed(int(generator.integers(2**62)))
             phase.model.zero_grad()
             loss = phase.loss(step, generator)
             loss.backward()
@@ -135,7 +136,10 @@ class Trainer:
     def _load(self) -> dict[str, Any]:
         saved: list[dict[str, Any]] = [{}]
         if self.folder and not self.rank and (self.folder / CHECKPOINT).exists():
-            checkpoint = torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
+            try:
+                checkpoint = torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
+            except Exception:  # PyTorch raises half a dozen kinds
+                raise PyrafaceError(f"{self.folder / CHECKPOINT}: damaged; delete it to start again") from None
             if checkpoint["job"] == self.job:
                 saved = [checkpoint["phases"]]
         if self.world > 1:  # other machines cannot see the first one's folder

@@ -4,8 +4,6 @@ A student predicts coarse traits (age, sex, colour) best, so they swell in its v
 look alike. Partly evening out the variance gives the finer traits their weight back.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
@@ -26,4 +24,3 @@ def whiten(model: PCNN, faces: np.ndarray, trainer: Trainer) -> None:
     matrix = trainer.tensor(scaled.T).to(torch.float32)
     weight, bias = model.output_layer()
     model.set_output_layer(matrix @ weight, matrix @ (bias - trainer.tensor(vectors.mean(0))))
-    model.config = replace(model.config, dimensions=len(matrix))

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pyraface.commands.options import Arguments, Commands, log, path, show
-from pyraface.commands.train import STYLES
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.foreign import STYLES
 
 
 def register(commands: Commands) -> None:
@@ -24,7 +24,7 @@ def register(commands: Commands) -> None:
     threshold = parser.add_mutually_exclusive_group().add_argument
     threshold("--strangers", type=path, metavar="FOLDER", help="calibrate the threshold on photos of other people")
     threshold("--closed-set", action="store_true", help="no threshold: every face gets the nearest person's name")
-    add("--embedder", metavar="FILE|sface", help="pack a ready-made ONNX embedder, in place of a run")
+    add("--embedder", metavar="FILE|sface|builtin", help="pack a ready-made ONNX embedder, in place of a run")
     add("--input-style", choices=STYLES, help="how that embedder wants its input")
     add("--detector", metavar="FILE|yunet|RUN", help="pack YuNet or a trained detector, in place of the built-in one")
 
@@ -35,23 +35,28 @@ def register(commands: Commands) -> None:
 
 
 def export(arguments: Arguments) -> None:
+    from pyraface.edge.files import latest_run
+
     out, strangers, detector = arguments.out, arguments.strangers, arguments.detector
     if out.is_dir():
         raise PyrafaceError(f"{out} is a folder; give --out a file name, such as door.pyraface")
     if arguments.folder and arguments.embedder:
         raise PyrafaceError("a bundle has one embedder; give either a RUN or --embedder")
-    if not arguments.folder and (arguments.embedder or (detector and not Path(detector).is_dir())):
+    folder = None if arguments.embedder else arguments.folder or latest_run()
+    if folder is None:
+        if not (arguments.embedder or detector):
+            raise PyrafaceError("nothing has been trained yet; run `pyraface train` first, or name a RUN")
         from pyraface.export.pack import pack
 
         if arguments.int8:
             log.info("ready-made networks are packed as they are, without --int8")
-        pack(out, arguments.embedder, detector, arguments.input_style, strangers, arguments.closed_set)
+        embedder = None if arguments.embedder == "builtin" else arguments.embedder
+        pack(out, embedder, detector, arguments.input_style, strangers, arguments.closed_set)
     else:
         from pyraface.export.from_run import ExportOptions, export_run
         from pyraface.export.gate import table
-        from pyraface.train.runs import Run, latest
+        from pyraface.train.runs import Run
 
-        folder = arguments.folder or latest()
         log.info("exporting %s", folder)
         options = ExportOptions(arguments.int8, strangers, arguments.closed_set, not arguments.no_people, detector)
         rows = export_run(Run.load(folder), out, options)

@@ -8,6 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE, PRECISIONS, RUNTIMES
+from pyraface.edge.urls import redact
+
 if TYPE_CHECKING:
     from pyraface.edge.recognizer import Recognizer
 
@@ -24,6 +27,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(prog, description=description, epilog=epilog, formatter_class=formatter, **more)
 
     def error(self, message: str) -> NoReturn:
+        message = re.sub(r"\w+://\S+", lambda url: redact(url[0]), message)
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
     def add_commands(self, name: str) -> "Commands":
@@ -74,10 +78,10 @@ def add_model_options(parser: argparse.ArgumentParser, gallery: bool = True) -> 
     add("--model", type=path, metavar="FILE", help="a bundle (default: the built-in one)")
     if gallery:
         add("--gallery", type=path, metavar="FILE", help="the people (default: gallery.db in your data folder)")
-    add("--false-accept-rate", type=rate, default=0.001, metavar="RATE", help="share of strangers named (0.001)")
-    add("--min-face", type=within(int, 16, 2000), default=40, metavar="PIXELS", help="smallest face to look for (40)")
-    add("--runtime", choices=("auto", "litert", "onnx"), default="auto")
-    add("--precision", choices=("auto", "int8", "float"), default="auto")
+    add("--false-accept-rate", type=rate, default=FALSE_ACCEPT_RATE, metavar="RATE", help="of strangers (%(default)s)")
+    add("--min-face", type=within(int, 16, 2000), default=MIN_FACE, metavar="PIXELS", help="(%(default)s)")
+    add("--runtime", choices=RUNTIMES, default="auto")
+    add("--precision", choices=PRECISIONS, default="auto")
     add("--threads", type=within(int, 1, 256), default=1, metavar="N", help="for each network (1)")
 
 

@@ -59,21 +59,17 @@ def register(commands: Commands) -> None:
 
 
 def enroll(arguments: Arguments) -> int:
-    from pyraface.edge.albums import Item, gather, list_people
+    from pyraface.edge.albums import gather
+    from pyraface.edge.harvest import people_in
     from pyraface.edge.names import clean_name
 
     if bool(arguments.paths) == (arguments.camera is not None) or (arguments.camera and arguments.name is None):
         raise PyrafaceError("give a folder of people, or --name with either photos or --camera")
-    given: list[dict[str, list[Item]]] = []
-    if arguments.name is not None:
-        given.append({clean_name(arguments.name): list(gather(arguments.paths))})
-    else:
-        for source in arguments.paths:
-            found, notes = list_people(source)
-            given.append(found)
-            for note in notes:
-                log.warning(note)
     with open_recognizer(arguments) as recognizer:
+        if arguments.name is None:
+            given = [people_in(source, recognizer.model) for source in arguments.paths]
+        else:
+            given = [{clean_name(arguments.name): list(gather(arguments.paths))}]
         results: Iterable[Enrolment] = (r for some in given for r in recognizer.enroll_files(some, arguments.trust))
         if arguments.camera is not None:
             results = [_at_camera(recognizer, arguments)]

@@ -121,6 +121,8 @@ def run(arguments: Arguments) -> None:
         feeds = open_feeds([SourceSpec(**fields) for fields in arguments.sources], paced=watched)
         sinks = [opened.enter_context(closing(sink)) for sink in _sinks(arguments, feeds, stop)]
         runner.run(recognizer, feeds, sinks, stop, systemd.notifier())
+    if any(feed.busy for feed in feeds):  # returning from OpenCV while Python shuts down would abort the process
+        os._exit(0)
 
 
 def _gpio(arguments: Arguments) -> Any:

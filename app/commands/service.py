@@ -29,9 +29,21 @@ def service(arguments: Arguments) -> None:
         raise PyrafaceError(f"{user} is not an unprivileged account on this machine; name one with --user")
     # Settings stay in their own file, because anyone can read a unit and they may hold passwords.
     options = ["--config", str(arguments.config.resolve())] if arguments.config else ["--camera", "0"]
-    run.parse(options)
+    settings = run.parse(options)
+    if (
+        settings.web is not None
+        and settings.web_host not in ("127.0.0.1", "localhost", "::1")
+        and not settings.web_token
+    ):
+        raise PyrafaceError(
+            f"{arguments.config}: a service does not see your PYRAFACE_TOKEN; add web-token to the file"
+        )
+    home = os.environ.get("PYRAFACE_HOME")
     groups = [group.gr_name for group in grp.getgrall() if group.gr_name in ("video", "render", "gpio")]
-    arguments.out.write_text(unit([sys.executable, "-m", "pyraface.commands.run", *options], user, groups), "utf-8")
+    arguments.out.write_text(
+        unit([sys.executable, "-m", "pyraface.commands.run", *options], user, groups, home and os.path.abspath(home)),
+        "utf-8",
+    )
     name = arguments.out.name
     steps = f"sudo cp {arguments.out} /etc/systemd/system/\n  sudo systemctl enable --now {name}"
     log.info("wrote %s; to start it now and at every boot:\n  %s", arguments.out, steps)

@@ -7,8 +7,8 @@ from typing import Any
 
 from pyraface.commands.options import Arguments, Commands, Parser, path, show, within
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.foreign import STYLES
 
-STYLES = ("sface", "arcface", "reid-0095")
 STEPS = within(int, 1, 1e8)
 
 
@@ -72,7 +72,11 @@ def _given(arguments: Arguments, *names: str) -> dict[str, Any]:
 
 
 def _report(arguments: Arguments, metrics: dict[str, Any], lines: list[str]) -> None:
+    from pyraface.edge.files import remember_run
+
     if os.environ.get("RANK", "0") == "0":
+        if arguments.network != "detector":
+            remember_run(arguments.out)
         fields = {"run": str(arguments.out), **{key: value for key, value in metrics.items() if key != "history"}}
         show(arguments, fields, "\n".join([*lines, f"wrote {arguments.out}"]))
 
@@ -84,7 +88,7 @@ def people(arguments: Arguments) -> None:
     if arguments.out.exists() and not arguments.out.is_dir():
         raise PyrafaceError(f"{arguments.out} is a file; give --out a folder")
     recipe = Recipe(**_given(arguments, "network", "seed", "classic", "scratch", "joint", "lighting", "effort"))
-    data = load_dataset(arguments.data, arguments.rotation, arguments.align, arguments.trust)
+    data = load_dataset(arguments.data, arguments.rotation, arguments.align, arguments.trust, recipe.pretrained)
     metrics = train_people(data, recipe, arguments.out).metrics
     lines = [f"test error {metrics['test_error']:.2%} on {metrics['photos']['test']} held-out photos"]
     if comparison := metrics["comparison"]:
@@ -98,7 +102,6 @@ def people(arguments: Arguments) -> None:
 
 
 def distil(arguments: Arguments) -> None:
-    from pyraface.edge.foreign import STYLES
     from pyraface.train.builtin import distil_run, load_faces
     from pyraface.train.distil import DistilConfig
 

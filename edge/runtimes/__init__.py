@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
+from pyraface.edge.defaults import RUNTIMES
 from pyraface.edge.errors import PyrafaceError
 
 Network = Callable[[np.ndarray], np.ndarray]
 """One (height, width, channels) uint8 picture in; float32 out, channels last, without a batch axis."""
 
-RUNTIMES = ("auto", "litert", "onnx")
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
 
 

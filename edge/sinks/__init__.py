@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -29,8 +30,9 @@ class Sink:
 class SlowSink(Sink):
     """Delivers events on a thread of its own. When the queue is full the oldest go; a fault is logged once."""
 
-    def __init__(self, title: str, room: int) -> None:
-        self.title, self._failing = title, False
+    def __init__(self, title: str, room: int, patience: float = 60) -> None:
+        """`patience` is how many seconds closing waits for the queue to empty."""
+        self.title, self._patience, self._failing = title, patience, False
         self._queue: queue.Queue[Event | None] = queue.Queue(room)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -39,7 +41,7 @@ class SlowSink(Sink):
         raise NotImplementedError
 
     def tidy(self) -> None:
-        """Called at the start, and after each idle hour."""
+        """Called at the start, and then every hour."""
 
     def event(self, event: Event | None) -> None:
         if self._queue.full():
@@ -49,21 +51,23 @@ class SlowSink(Sink):
 
     def close(self) -> None:
         self.event(None)
-        self._thread.join(2)
+        self._thread.join(self._patience)
 
     def _work(self) -> None:
-        patience = 0
+        tidy_at = time.monotonic()
         while True:
             try:
-                try:
-                    if (event := self._queue.get(timeout=patience)) is None:
-                        return
-                    self.deliver(event)
-                except queue.Empty:
+                if (wait := tidy_at - time.monotonic()) <= 0:
+                    tidy_at = time.monotonic() + 3600
                     self.tidy()
-                self._failing = False
+                elif (event := self._queue.get(timeout=wait)) is None:
+                    return
+                else:
+                    self.deliver(event)
+                    self._failing = False
+            except queue.Empty:
+                continue
             except Exception as error:  # whatever goes wrong out there, recognition goes on
                 if not self._failing:
                     log.warning("%s: %s; events are dropped until it works again", self.title, error)
                 self._failing = True
-            patience = 3600

@@ -21,7 +21,6 @@ class StrangerFolder(SlowSink):
             visit = zlib.crc32(f"{event.camera} {event.track}".encode())
             name = f"pyraface-stranger-{event.time.astimezone():%Y%m%d-%H%M%S}-{visit:08x}.jpg"
             write_whole(self.folder / name, encode_picture(event.crop))
-            self.tidy()
 
     def tidy(self) -> None:
         for file in self.folder.glob("pyraface-stranger-*.jpg"):

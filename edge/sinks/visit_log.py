@@ -53,7 +53,6 @@ class VisitLog(SlowSink):
                 self._open_rows[key] = db.execute("INSERT INTO visits VALUES (?, NULL, ?, ?, ?)", row).lastrowid
             elif event.kind == "left":
                 db.execute("UPDATE visits SET left = ? WHERE rowid = ?", (when, self._open_rows.pop(key, None)))
-        self.tidy()
 
     def tidy(self) -> None:
         with _opened(self.path) as db:

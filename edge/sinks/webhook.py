@@ -25,7 +25,7 @@ class Webhook(SlowSink):
             raise PyrafaceError("--webhook is not a usable URL; write it as https://host/path") from None
         self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self.login = unquote(f"{parts.username}:{parts.password or ''}") if parts.username else None
-        super().__init__(f"webhook {redact(url)}", ROOM)
+        super().__init__(f"webhook {redact(url)}", ROOM, patience=2)
 
     def deliver(self, event: Event) -> None:
         if datetime.now(timezone.utc) - event.time > STALE:

@@ -28,6 +28,7 @@ def open_capture(source: str) -> cv2.VideoCapture:
         cause = "empty, truncated or not a video; copy it again" if Path(source).exists() else "no such file"
     if not capture.isOpened():
         raise SourceError(cause)
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # for a phone's upright video; OpenCV 4.11 leaves it off
     return capture
 
 

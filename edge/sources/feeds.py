@@ -47,6 +47,10 @@ class Feed:
     def waiting(self) -> bool:
         return self._frame is not None or bool(self.notices)
 
+    @property
+    def busy(self) -> bool:
+        return self._thread.is_alive()
+
     def start(self) -> None:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -61,7 +65,7 @@ class Feed:
         with self.ready:
             self._stop.set()
             self.ready.notify_all()
-        if self._thread.is_alive():
+        if self.busy:
             self._thread.join(1)
 
     def _run(self) -> None:
@@ -181,13 +185,15 @@ def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
     ready, feeds = threading.Condition(), []
     names: list[str] = []
     for spec in specs:
+        if is_url(spec.camera or ""):
+            raise SourceError("--camera takes a number or a device; give a URL as --source")
         source = spec.source or ""
         name = spec.name or (redact(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
         try:
             feeds.append(_feed(spec, names[-1], ready, paced))
         except SourceError as error:
-            raise SourceError(f"{source}: {error}") from None
+            raise SourceError(f"{redact(source) if is_url(source) else source}: {error}") from None
     return feeds
 
 

@@ -1,11 +1,14 @@
 """The page's API: people and visits. Work on the gallery runs on one thread, with a recognizer of its own."""
 
 import asyncio
+import copy
+import secrets
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,6 +51,7 @@ class Actions:
         self.state, self._recognizer = state, cache(open_recognizer)  # opened when someone first uses the page
         self._worker = ThreadPoolExecutor(1)
         self._guide: guide.Guide | None = None
+        self._doubted: dict[str, tuple[str, list[Shot]]] = {}
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -58,6 +62,7 @@ class Actions:
             web.post("/api/remove", self.remove),
             web.post("/api/enroll/upload", self.upload),
             web.post("/api/enroll/camera", self.capture),
+            web.post("/api/enroll/insist", self.insist),
             web.get("/api/visits/{id}/thumbnail", self.thumbnail),
             web.post("/api/visits/{id}/name", self.name_visit),
             web.post("/api/visits/{id}/disown", self.disown),
@@ -66,8 +71,21 @@ class Actions:
     async def _work(self, job: Callable[[Recognizer], Result]) -> Result:
         return await asyncio.wrap_future(self._worker.submit(lambda: job(self._recognizer())))
 
-    async def _enrol(self, request: web.Request, name: str, shots: list[Shot]) -> dict[str, Any]:
-        return asdict(await self._work(lambda r: enrol(r.roster, name, shots, trust="trust" in request.query)))
+    async def _enrol(self, name: str, shots: list[Shot], trust: bool = False) -> dict[str, Any]:
+        """Where some photos seem to be of someone else, the answer has a ticket with which `insist` adds them."""
+        untouched = copy.deepcopy(shots)
+        result = await self._work(lambda r: enrol(r.roster, name, shots, trust))
+        if not result.doubted:
+            return asdict(result)
+        ticket = secrets.token_hex(8)
+        self._doubted = {ticket: (name, [kept for kept, shot in zip(untouched, shots) if shot.doubted])}
+        return {**asdict(result), "ticket": ticket}
+
+    async def insist(self, request: web.Request) -> web.Response:
+        (ticket,) = await _fields(request, "ticket")
+        if ticket not in self._doubted:
+            raise PyrafaceError("those photos are no longer remembered; add them again")
+        return web.json_response(await self._enrol(*self._doubted.pop(ticket), trust=True))
 
     def _visit(self, request: web.Request) -> Seen:
         for visit in list(self.state.visits):
@@ -88,8 +106,10 @@ class Actions:
     async def people(self, request: web.Request) -> web.Response:
         wanted = name_key(query) if (query := request.query.get("q", "").strip()) else ""
         everyone = await self._work(Recognizer.people)
-        found = [{"name": name, "photos": photos} for name, photos in everyone.items() if wanted in name_key(name)]
-        return web.json_response({"people": found[:LISTED_PEOPLE], "total": len(everyone)})
+        names = islice((name for name in everyone if not wanted or wanted in name_key(name)), LISTED_PEOPLE)
+        return web.json_response(
+            {"people": [{"name": n, "photos": everyone[n]} for n in names], "total": len(everyone)}
+        )
 
     async def portrait(self, request: web.Request) -> web.Response:
         return _jpeg(await self._work(lambda r: r.gallery.portrait(request.query.get("name", ""))))
@@ -120,7 +140,7 @@ class Actions:
         if crop is None or visit.event.problem:
             raise PyrafaceError(f"this face is {visit.event.problem}")
         vector = await self._work(lambda r: r.model.embed_steadily(crop))
-        result = await self._enrol(request, name, [Shot("this visit", [crop], [vector])])
+        result = await self._enrol(name, [Shot("this visit", [crop], [vector])])
         if not result["skipped"]:
             visit.name = result["name"]
         return web.json_response(result)
@@ -144,7 +164,7 @@ class Actions:
                 raise PyrafaceError(f"more than the limit of {MAX_PHOTOS} photos at once; send fewer")
             if isinstance(part, BodyPartReader):
                 shots.append(await self._shot(part))
-        return web.json_response(await self._enrol(request, name, shots))
+        return web.json_response(await self._enrol(name, shots))
 
     async def _shot(self, part: BodyPartReader) -> Shot:
         source, content = part.filename or "photo", bytearray()
@@ -172,4 +192,4 @@ class Actions:
                 await asyncio.sleep(guide.PAUSE)
         finally:
             self._guide = None
-        return web.json_response(await self._enrol(request, name, session.result()))
+        return web.json_response(await self._enrol(name, session.result()))

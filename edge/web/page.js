@@ -45,12 +45,12 @@ const action = (job) => async (event) => {
 
 async function enroll(path, body) {
   let result = await call(path, body);
-  const causes = () => Object.entries(result.skipped).map(([source, cause]) => `${source}: ${cause.split(";")[0]}`);
-  const doubted = Object.values(result.skipped).some((cause) => cause.includes("--trust"));
-  if (doubted && (await ask(`${sentence(causes().join("\n"))}.\n\nAdd as ${result.name} anyway?`, "Add anyway"))) {
-    result = await call(`${path}${path.includes("?") ? "&" : "?"}trust`, body);
+  const causes = Object.entries(result.skipped).map(([source, cause]) => `${source}: ${cause.split(";")[0]}`);
+  if (result.ticket && (await ask(`${sentence(causes.join("\n"))}.\n\nAdd as ${result.name} anyway?`, "Add anyway"))) {
+    const more = await call("enroll/insist", { ticket: result.ticket });
+    result = { ...more, added: result.added + more.added };
   }
-  const lines = doubted ? causes() : Object.entries(result.skipped).map((pair) => pair.join(": "));
+  const lines = result.ticket ? causes : Object.entries(result.skipped).map((pair) => pair.join(": "));
   if (result.added) lines.unshift(`Added ${photos(result.added)} of ${result.name}.`);
   else if (result.repeated) lines.unshift(`${result.name} has these photos already.`);
   toast(lines.join("\n"), Object.keys(result.skipped).length > 0);

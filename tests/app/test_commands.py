@@ -11,8 +11,8 @@ import cv2
 import pytest
 
 from pyraface import PyrafaceError, read_picture
-from pyraface.commands import run, train
-from pyraface.edge import doctor, foreign
+from pyraface.commands import run
+from pyraface.edge import doctor
 from tests.helpers import ANN, BEA, EdgeRun, arrivals, execute, pyraface, save, until, variant
 
 COMMANDS = ["enroll", "people", "identify", "visits", "export", "demo", "eval", "bench", "doctor", "service", "train"]
@@ -21,10 +21,6 @@ COMMANDS = ["enroll", "people", "identify", "visits", "export", "demo", "eval", 
 @pytest.mark.parametrize("command", COMMANDS + [f"train {name}" for name in ("lenet", "pcnn", "distil", "detector")])
 def test_help_shows_an_example(command):
     assert f"pyraface {command}" in pyraface(*command.split(), "--help").out.partition("examples:")[2]
-
-
-def test_the_styles_offered_are_those_known():
-    assert set(train.STYLES) == set(foreign.STYLES)
 
 
 def test_events_have_the_promised_form(recognizer, visit_video):
@@ -42,6 +38,8 @@ def test_events_have_the_promised_form(recognizer, visit_video):
         ((), "--camera 0"),
         (("--source", "missing.mp4"), "missing.mp4: no such file"),
         (("--source", __file__), "not a video"),
+        (("--camera", "rtsp://me:s3cret@127.0.0.1:1/"), "--source"),
+        (("rtsp://me:s3cret@127.0.0.1:1/",), "unrecognized"),
         (("--camera", "63"), "camera 63"),
         (("--camera", "0", "--fps", "fast"), "expected a number"),
         (("--camera", "0", "--gpio", "17"), "--gpio-for"),

@@ -14,7 +14,7 @@ import pytest
 
 from pyraface import PyrafaceError, Recognizer
 from pyraface.edge.bundle import Bundle
-from pyraface.edge.files import BUILTIN_MODEL
+from pyraface.edge.files import BUILTIN_MODEL, settle, write_together
 from pyraface.edge.gallery import Gallery
 from tests.helpers import (
     BEA,
@@ -66,6 +66,17 @@ def test_a_kill_leaves_the_old_bundle_or_the_new():
 
     for _ in killed_at_random(save_for_ever, times=15, within=0.15):
         assert Bundle.open(path).names == bundle.names
+
+
+def test_a_kill_leaves_a_runs_files_all_old_or_all_new():
+    def save_for_ever():
+        for number in range(10**6):
+            write_together(Path("run"), dict.fromkeys("abcd", b"%d" % number))
+
+    write_together(Path("run"), dict.fromkeys("abcd", b"first"))
+    for _ in killed_at_random(save_for_ever, times=60, within=0.03):
+        settle(Path("run"))
+        assert len({Path("run", name).read_bytes() for name in "abcd"}) == 1
 
 
 @pytest.mark.parametrize("room", [0, 9_000, 30_000])

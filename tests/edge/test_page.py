@@ -167,6 +167,13 @@ def test_managing_people_from_a_phone(recognizer, tab, visit_video):
         expect(tab.locator("#toast")).to_contain_text("Added 1 photo of Eileen")
         expect(tab.locator("#toast")).to_contain_text("wall.jpg: no face")
 
+        tab.fill("#name", "Twin")
+        tab.set_input_files("#photos", [save("twin.jpg", variant(BEA, 1))])
+        expect(tab.locator("#question")).to_contain_text("this is Eileen")
+        answer(tab)
+        expect(people).to_have_count(3)
+
+        assert pyraface("people", "remove", "Twin").status == 0
         assert pyraface("people", "rename", "Eileen", "Collins").status == 0
         expect(advice).to_contain_text("Collins")
     assert all(url.startswith((f"http://localhost:{port}/", "data:")) for url in requests)

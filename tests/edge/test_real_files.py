@@ -28,7 +28,7 @@ def rotated(image, path, orientation):
 
 
 SAVERS = {
-    **{f"exif{n}.jpg": lambda image, path, n=n: rotated(image, path, n) for n in (2, 3, 6, 8)},
+    **{f"exif{n}.jpg": lambda image, path, n=n: rotated(image, path, n) for n in range(2, 9)},
     **{
         f"{mode}.png": lambda image, path, mode=mode: image.convert(mode).save(path)
         for mode in ("L", "LA", "RGBA", "P")
@@ -99,7 +99,7 @@ def test_each_bad_file_is_named_and_the_rest_are_enrolled():
     for name, (content, _) in BAD.items():
         Path("people/Ann", name).write_bytes(content)
     result = pyraface("enroll", "people", "--json")
-    assert result.status == 0 and result.lines[0]["added"] == 3
+    assert result.status == 0 and result.lines[0]["added"] + result.lines[0]["repeated"] == 3
     for name, (_, cause) in BAD.items():
         assert any(name in line and cause in line for line in result.err.splitlines()), name
 
@@ -134,9 +134,33 @@ def test_a_folder_from_a_mac_or_windows(zipped):
             Path("people", name).parent.mkdir(parents=True, exist_ok=True)
             Path("people", name).write_bytes(blob)
     result = pyraface("enroll", "people.zip" if zipped else "people")
-    assert result.status == 0 and not result.err
+    assert result.status == 0 and ("Nobody: holds no photos" in result.err or zipped)
     assert pyraface("enroll", "--name", "zoë", save("2.jpg", variant(BEA, 3))).status == 0
     assert pyraface("people", "--json").lines == [{"name": "Ann", "photos": 2}, {"name": "Zoë", "photos": 2}]
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [
+        ({"family/Ann/1.jpg": ANN, "family/Bea/1.jpg": BEA, "family/cover.jpg": ANN}, ["Ann", "Bea"]),
+        ({"Ann/1.jpg": ANN, "Ann/holiday/2.jpg": ANN}, ["Ann"]),
+        ({"people/Ann/1.jpg": ANN}, ["Ann"]),
+        ({"Ann/holiday/1.jpg": ANN}, []),
+        ({"Ann/2023/1.jpg": ANN, "Ann/2024/1.jpg": ANN}, []),
+    ],
+)
+def test_an_album_or_a_wrapping_folder_is_never_taken_for_a_person(layout, expected):
+    for number, (name, who) in enumerate(layout.items()):
+        save(f"people/{name}", variant(who, number))
+    assert ("--name Ann" in pyraface("enroll", "people").err) == (not expected)
+    assert [line["name"] for line in pyraface("people", "--json").lines] == expected
+
+
+def test_an_oddly_typed_exif_tag_does_not_matter():
+    tags = struct.pack("<HHIHH", 0x112, 3, 1, 6, 0) + struct.pack("<HHI4s", 0x11A, 2, 3, b"72")
+    Image.new("RGB", (8, 4)).save("odd.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x02\0" + tags + bytes(4))
+    picture = read_picture("odd.jpg")
+    assert picture.shape == (8, 4, 3) and picture.flags.writeable
 
 
 def test_an_archive_writes_nothing_and_is_limited(tmp_path, monkeypatch):

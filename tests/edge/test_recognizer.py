@@ -7,7 +7,7 @@ import pytest
 
 from pyraface import PyrafaceError, Recognizer
 from pyraface.edge.bundle import Bundle
-from tests.helpers import ANN, BEA, portrait, pyraface, save, scene, variant
+from tests.helpers import ANN, BEA, portrait, pyraface, save, scene, variant, write_video
 
 BOTH = scene((ANN, 160, 240), (BEA, 480, 240))
 
@@ -105,6 +105,23 @@ def test_that_is_not_me(recognizer):
     assert recognizer.identify(mistaken)[0].name == "Ann"
     recognizer.disown("Ann", recognizer.model.find(mistaken)[0].crop)
     assert recognizer.identify(mistaken)[0].name is None and recognizer.people() == {"Ann": 1}
+    recognizer.enroll("Ann", mistaken)
+    assert recognizer.identify(mistaken)[0].name == "Ann"
+
+
+def test_removing_someone_erases_the_face_that_another_disowned(recognizer):
+    recognizer.disown("Ann", recognizer.model.find(variant(BEA, 1))[0].crop)
+    recognizer.enroll("Bea", portrait(BEA))
+    recognizer.remove("Bea")
+    assert not recognizer.roster.matcher().find("Ann").impostors
+
+
+def test_a_video_has_one_vote_and_one_person():
+    photos = [save(f"{number}.jpg", variant(ANN, number)) for number in range(2)]
+    result = pyraface("enroll", "--name", "Ann", *photos, write_video("bea.mp4", [scene((BEA, 320, 240))] * 30))
+    assert result.status == 0 and "bea.mp4: plainly someone else" in result.err
+    turns = write_video("turns.mp4", [scene((BEA, 320, 240))] * 20 + [scene((ANN, 320, 240))] * 10)
+    assert "different people" in pyraface("enroll", "--name", "Bea", turns).err
 
 
 def test_a_backup_works_on_another_device(recognizer, home):

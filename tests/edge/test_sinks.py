@@ -183,6 +183,7 @@ def test_old_visits_are_erased():
     with closing(VisitLog(Path("visits.db"), days=7)) as log:
         for name, age in (("Wilhelmina", 8), ("Ann", 6)):
             log.deliver(Event("recognized", name, time=datetime.now(timezone.utc) - timedelta(days=age)))
+    VisitLog(Path("visits.db"), days=7).close()
     assert [line["name"] for line in pyraface("visits", "--log", "visits.db", "--json").lines] == ["Ann"]
     assert b"Wilhelmina" not in Path("visits.db").read_bytes()
 

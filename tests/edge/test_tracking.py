@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import cv2
 import numpy as np
 import pytest
@@ -24,10 +27,10 @@ def arrivals(events):
     return [(kind, name) for kind, name, _ in events if kind != "left"]
 
 
-@pytest.mark.parametrize("wait", range(4, 7))
+@pytest.mark.parametrize("wait", range(4, 8))
 def test_a_name_comes_within_five_frames(recognizer, wait):
     shown, events = play(recognizer, [EMPTY] * wait + [AT_DOOR] * 100 + [EMPTY] * 70)
-    assert all(names == ["Ann"] for names in shown[wait + 4 : wait + 100]) and shown[wait + 100] == []
+    assert all(names == ["Ann"] for names in shown[wait + 4 : wait + 100]) and shown[wait + 101] == []
     assert [event[:2] for event in events] == [("recognized", "Ann"), ("left", "Ann")]
 
 
@@ -97,6 +100,38 @@ def test_a_rename_or_removal_reaches_a_face_in_view(recognizer):
     assert shown() == [None]
     recognizer.enroll("Ann", portrait(ANN))
     assert shown() == ["Ann"]
+
+
+def test_a_removal_reaches_someone_who_stepped_out(recognizer):
+    for frame in [AT_DOOR] * 9 + [EMPTY] * 9:
+        recognizer.track(frame)
+    recognizer.remove("Ann")
+    assert not any(face.name for _ in range(20) for face in recognizer.track(AT_DOOR))
+
+
+def test_an_enrolled_look_alike_is_not_shown_under_the_others_name(recognizer, monkeypatch):
+    ann = recognizer.identify(portrait(ANN))[0].embedding
+    apart = np.roll(ann, 1) - ann * (np.roll(ann, 1) @ ann)
+    twin = 0.8 * ann + 0.6 * apart / np.linalg.norm(apart)
+    recognizer.gallery.add("Twin", [(np.zeros((112, 112, 3), np.uint8), twin)], recognizer.roster.embedder)
+    assert [recognizer.track(AT_DOOR) for _ in range(9)][-1][0].name == "Ann"
+    monkeypatch.setattr(recognizer.model, "embed", lambda crop: twin)
+    assert [recognizer.track(AT_DOOR) for _ in range(9)][-1][0].name == "Twin"
+
+
+def test_a_stranger_with_only_poor_views_is_still_reported(recognizer):
+    alone, both = scene((BEA, 480, 240)), scene((ANN, 160, 240), (BEA, 480, 240))
+    for frame in (alone, both):
+        frame[:, 320:] = cv2.GaussianBlur(frame[:, 320:], (0, 0), 3)
+    shown, events = play(recognizer, [alone] * 20 + [both] * 60)
+    assert len(shown[-1]) == 2 and arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
+
+
+def test_a_writer_does_not_stall_the_stream(recognizer):
+    assert recognizer.people() == {"Ann": 1}
+    with closing(sqlite3.connect(recognizer.gallery.path)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        assert play(recognizer, [AT_DOOR] * 9)[0][-1] == ["Ann"]
 
 
 def test_the_frame_size_may_change(recognizer):

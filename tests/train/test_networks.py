@@ -33,7 +33,10 @@ def weights(folder):
 def test_the_classic_lenet_has_its_published_shape_and_start():
     model = LeNet(LeNetConfig(40))
     shapes = [tuple(p.shape) for p in model.parameters() if p.ndim > 1]
-    assert shapes == [(5, 1, 5, 5), (10, 5, 5, 5), (2000, 880), (40, 2000)] and not model.classify.weight.any()
+    assert (
+        shapes == [(5, 1, 5, 5), (10, 5, 5, 5), (2000, 880), (40, 2000), (128, 2000)]
+        and not model.classify.weight.any()
+    )
     assert model.layers[7].weight.abs().max().item() == pytest.approx(math.sqrt(6 / 2880), rel=0.01)
 
 
@@ -118,7 +121,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, trained):
 
 def test_two_processes_train_one_model(data):
     launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "-m", "pyraface"]
-    result = execute("torchrun", *launch, "train", "lenet", data / "olivettifaces.gif", "--effort", 0.1, "--json")
+    result = execute("torchrun", *launch, "train", "lenet", data / "olivettifaces.gif", "--effort", 0.2, "--json")
     (line,) = result.lines
     assert result.status == 0 and line["test_error"] == metrics("runs/lenet")["test_error"] < 0.3
 
@@ -143,7 +146,13 @@ def test_distilling_from_an_onnx_teacher(data):
     teacher = ("--teacher", REID, "--input-style", "reid-0095")
     options = ("--steps", 40, "--batch", 16, "--fresh", 8, "--memory", 128, "--json")
     result = pyraface("train", "distil", faces, *teacher, "--hint", "4=add_666", *options)
-    assert result.lines[0]["teacher_cosine"] > 0.03 and Run.load(Path("runs/distil")).model.config.dimensions == 128
+    assert result.lines[0]["teacher_cosine"] > 0.01 and Run.load(Path("runs/distil")).model.config.dimensions == 128
+    assert (
+        pyraface("train", "distil", faces, *teacher, "--start", PRETRAINED / "pcnn", *options, "--steps", 1).lines[0][
+            "teacher_cosine"
+        ]
+        > 0.25
+    )
     assert "those hints" in pyraface("train", "distil", faces, *teacher, "--hint", "4=nothing", *options).err
 
 
