@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.foreign import STYLES, InputStyle
 from pyraface.edge.model import YUNET, Model
 from pyraface.edge.preprocess import Preprocess
+from pyraface.edge.runtimes.onnx import CPU, import_onnxruntime
 from pyraface.edge.yunet import YuNet
 from pyraface.export.graph import PIXELS, dimensions
 from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
@@ -60,8 +62,8 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
     manifest = Manifest(
         "sface" if named else Path(given).stem, Preprocess(size, STYLES[style].window), f"{checksum[:16]}-{style}"
     )
-    bundle = Bundle(manifest, {"embedder.float.onnx": graph})
     try:
+        bundle = Bundle(manifest, {"embedder.float.onnx": _folded(graph)})
         Model(bundle, "onnx").embed(np.zeros((112, 112, 3), np.uint8))
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise PyrafaceError(f"{given}: ONNX Runtime cannot run it ({error}); export it with a newer opset") from None
@@ -116,6 +118,18 @@ def _wrapped(content: bytes, style: InputStyle, name: str) -> tuple[bytes, tuple
     graph.input.append(helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height, width, 3]))
     model.ir_version = max(model.ir_version, 4)
     return model.SerializeToString(), (width, height)
+
+
+def _folded(graph: bytes) -> bytes:
+    """With its constant parts worked out. A file with compressed weights would otherwise unpack them at every face."""
+    ort = import_onnxruntime()
+    options = ort.SessionOptions()
+    options.graph_optimization_level, options.log_severity_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC, 3
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
+        ort.InferenceSession(graph, options, providers=[CPU])
+        return Path(folder, "folded.onnx").read_bytes()
 
 
 def pack(

@@ -11,17 +11,13 @@ from torch.nn import functional
 
 from pyraface.edge.albums import list_items
 from pyraface.edge.metrics import error_rate
-from pyraface.edge.preprocess import Preprocess
 from pyraface.train.augment import augment
 from pyraface.train.data import load_dataset
 from pyraface.train.layers import to_input
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.optimizers import adamw
-from pyraface.train.people import LIGHTING
 from pyraface.train.trainer import Phase, Trainer
 from scripts.data import DATA
-
-PREPROCESS = Preprocess((47, 57), channels=1, lighting=LIGHTING["lenet"])
 
 
 def make_pairs(
@@ -38,10 +34,10 @@ def make_pairs(
 
     kinds = np.resize(((1, 1), (1, 0), (1, 1), (0, 1), (1, 1), (0, 0)), (count, 2))
     pictures = [[faces[rng.integers(len(faces))] if face else scenery() for face in pair] for pair in kinds]
-    return np.array([list(map(PREPROCESS, pair)) for pair in pictures]), kinds.all(1)
+    return np.array(pictures)[..., None], kinds.all(1)
 
 
-def measure(steps: int = 800, seed: int = 0) -> float:
+def measure(steps: int = 600, seed: int = 0) -> float:
     faces, rng = load_dataset(DATA / "olivettifaces.gif").crops, np.random.default_rng(seed)
     rooms = [item.picture() for item in list_items(DATA / "scenes-empty.zip")]
     trainer, model = Trainer(seed=seed), LeNet(LeNetConfig(classes=1, hidden=128))
@@ -51,6 +47,7 @@ def measure(steps: int = 800, seed: int = 0) -> float:
 
     def score(x: Tensor) -> Tensor:
         """One network looks at both pictures, and the pair is only as face-like as the lesser."""
+        x = (x - x.mean((2, 3), keepdim=True)) / (x.std((2, 3), keepdim=True) + 0.02)
         return -torch.logsumexp(-model.logits(x).view(-1, 2), 1)
 
     def loss(step: int, rng: np.random.Generator) -> Tensor:
@@ -58,7 +55,7 @@ def measure(steps: int = 800, seed: int = 0) -> float:
         x = augment(to_input(pairs[chosen].flatten(0, 1)))
         return functional.binary_cross_entropy_with_logits(score(x), both[chosen].float())
 
-    trainer.fit(Phase("pairs", model, loss, [adamw(list(model.parameters()), 7e-4, 0.05)], steps))
+    trainer.fit(Phase("pairs", model, loss, [adamw(list(model.parameters()), 1e-3, 0.05)], steps))
     with torch.no_grad():
         return error_rate(score(trainer.pixels(held.reshape(-1, 57, 47, 1))).cpu().numpy() > 0, truth)
 

@@ -38,8 +38,14 @@ def network(runtime: str, file: str, shape: tuple[int, ...]) -> Callable[[np.nda
     model = openvino.Core().read_model(file)
     model.reshape(list(shape))
     compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": 1})
-    request, names = compiled.create_infer_request(), [output.any_name for output in compiled.outputs]
-    return lambda blob: dict(zip(names, request.infer(blob, share_inputs=True).to_tuple()))
+    request = compiled.create_infer_request()
+    places = {name: index for index, output in enumerate(compiled.outputs) for name in output.names}
+
+    def run(blob: np.ndarray) -> dict[str, np.ndarray]:
+        outputs = request.infer(blob, share_inputs=True).to_tuple()
+        return {name: outputs[index] for name, index in places.items()}
+
+    return run
 
 
 def yunet(runtime: str, file: str) -> Callable[[np.ndarray], np.ndarray]:
