@@ -27,6 +27,7 @@ PROPOSE, PLAUSIBLE, FOLLOW = 0.18, 0.2, 0.4  # confidence needed to be looked at
 
 SURE, CERTAIN = 0.985, 0.998  # and needed on someone's chest, where prints and hands are
 
+FINE, ROUGH = (2.4, 4.8), (6.0,)  # scales above which a view is averaged down; a first look may alias more
 _PEAK = np.ones((3, 3), np.uint8)
 
 
@@ -128,12 +129,13 @@ class Cascade:
         return found if found.confidence >= max(FOLLOW, _needed(found.box, others)) else None
 
     def _judge(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
-        first = self._refine(picture, box, 0.0)
+        first = self._refine(picture, box, 0.0, ROUGH)
         if first.confidence < PLAUSIBLE:
             return None
         second = self._refine(picture, first.box, first.roll)  # centred and upright, so its points are finer
         confidence = _chance((_odds(first.confidence) + _odds(second.confidence)) / 2 + 0.6 * min(odds, 0))
         return second._replace(confidence=confidence) if confidence >= self.threshold else None
 
-    def _refine(self, picture: np.ndarray, box: Box, roll: float) -> Detection:
-        return decode(self.refiner(warp(picture, view_matrix(box.centre, box.size, roll), VIEW)).ravel(), box, roll)
+    def _refine(self, picture: np.ndarray, box: Box, roll: float, steps: tuple[float, ...] = FINE) -> Detection:
+        view = warp(picture, view_matrix(box.centre, box.size, roll), VIEW, steps)
+        return decode(self.refiner(view).ravel(), box, roll)

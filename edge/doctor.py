@@ -44,6 +44,8 @@ def examine(model: Path | None, gallery: Path | None) -> Iterator[Finding]:
             yield from check()
         except PyrafaceError as error:
             yield _failure(name, error)
+        except OSError as error:
+            yield Finding("FAIL", name, str(error), "check the permissions, or run this as the user who owns it")
         except Exception as error:  # a library that the first check reported
             yield Finding("FAIL", name, f"cannot be checked ({error})", "mend the libraries above first")
 

@@ -1,7 +1,7 @@
 """Which faces are really the person's. Every way of enrolling, and training, decides it here, and never guesses."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -15,8 +15,10 @@ from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.roster import Roster
 
 RELATED, SAME = 0.01, 1e-4  # rates of different people's pairs that are as alike as two photos that may be, or are, one
+LINKED = 1e-6  # and as two views of a face at one sitting
 COPY_COSINE, COPY_LEVELS = 0.95, 3.0  # a resaved or resized copy is this near in its vector, and in its pixels
 OWNED = 0.8  # enrolling a face this near to one marked "that is not me" takes the mark back
+SOMEONE_ELSE = "plainly someone else than the other photos of {}; remove it, or use --trust"
 KEPT_FRAMES = 8  # of each video
 
 
@@ -38,6 +40,7 @@ def sort_out(name: str, shots: list[Shot], matcher: Matcher, trust: bool = False
     alone = [shot for shot in shots if not shot.problem and not shot.crowded]
     if alone and not trust and matcher.thresholds:
         _drop_others(name, alone, known, matcher)
+        _drop_look_alikes(name, [shot for shot in alone if not shot.problem], known, matcher)
         _drop_enrolled_elsewhere(name, alone, matcher)
     own = [shot.vectors[0] for shot in alone if not shot.problem] + ([] if known is None else [known])
     for shot in shots:
@@ -59,30 +62,79 @@ def _drop_others(name: str, shots: list[Shot], known: np.ndarray | None, matcher
     """Find the largest group of photos that agree, and mark those that are nothing like it."""
     vectors = np.stack([shot.vectors[0] for shot in shots])
     if known is None:
-        sources, some = Counter(shot.source for shot in shots), slice(None, None, -(-len(shots) // 500))
-        voters, weights = vectors[some], np.array([1 / sources[shot.source] for shot in shots[some]])  # a vote a file
+        some = slice(None, None, -(-len(shots) // 500))
+        voters, weights = vectors[some], _votes(shots)[some]
         agree = matcher.alike(voters, voters, RELATED) | np.eye(len(voters), dtype=bool)
         votes = agree @ weights
         core = agree[votes.argmax()]
-        rival = votes[~agree[core].any(0)].max(initial=0)
-        if rival > max(0.2 * votes.max(), votes.max() - 0.9):
-            for shot in shots:
-                shot.doubt(f"the photos given for {name} show different people; keep only theirs, or use --trust")
+        if _contested(name, shots, votes.max(), votes[~agree[core].any(0)].max(initial=0)):
             return
-        known = voters[core].sum(0)
-    fits = matcher.alike(vectors, unit(known)[None], RELATED)[:, 0]
-    fits = matcher.alike(vectors, unit(known + vectors[fits].sum(0))[None], RELATED)[:, 0] | fits
-    for shot, fit in zip(shots, fits):
-        if not fit:
-            shot.doubt(f"plainly someone else than the other photos of {name}; remove it, or use --trust")
+        fits = matcher.alike(vectors, unit(voters[core].sum(0))[None], RELATED)[:, 0]
+    else:
+        fits = matcher.alike(vectors, unit(known)[None], RELATED)[:, 0]
+    total = vectors[fits].sum(0) + (0 if known is None else known)
+    for shot, vector, fit in zip(shots, vectors, fits):
+        others = total - vector * fit
+        rate = RELATED / 10 if others @ others > 2.5 else RELATED  # several photos say more than one does
+        if others @ others > 0.5 and not matcher.alike(vector[None], unit(others)[None], rate):
+            shot.doubt(SOMEONE_ELSE.format(name))
+
+
+def _drop_look_alikes(name: str, shots: list[Shot], known: np.ndarray | None, matcher: Matcher) -> None:
+    """Two people at one camera look somewhat alike, but their views fall into two groups with nothing between."""
+    if len(shots) < 4:
+        return
+    vectors, votes = np.stack([shot.vectors[0] for shot in shots]), _votes(shots)
+    groups = [group for group in _connected(matcher.alike(vectors, vectors, LINKED)) if len(group) > 1]
+    if len(groups) < 2:
+        return
+    templates = unit(np.stack([vectors[group].sum(0) for group in groups]))
+    weights = np.array([votes[group].sum() for group in groups])
+    main = int((weights if known is None else templates @ known).argmax())
+    own = {shots[index].source for index in groups[main]}
+    rivals = []
+    for number, group in enumerate(groups):
+        rate = LINKED if any(shots[index].source in own for index in group) else 1e-5  # one video is one sitting
+        if number != main and not matcher.alike(templates[number][None], templates[main][None], rate):
+            rivals.append(number)
+    if known is not None or not _contested(name, shots, weights[main], weights[rivals].max(initial=0)):
+        for index in (index for number in rivals for index in groups[number]):
+            shots[index].doubt(SOMEONE_ELSE.format(name))
+
+
+def _connected(linked: np.ndarray) -> Iterator[np.ndarray]:
+    left = np.ones(len(linked), bool)
+    while left.any():
+        group = reached = np.arange(len(linked)) == left.argmax()
+        while (reached := linked[reached].any(0) & ~group).any():
+            group = group | reached
+        left &= ~group
+        yield np.flatnonzero(group)
+
+
+def _votes(shots: list[Shot]) -> np.ndarray:
+    """One vote a file, shared between a video's frames."""
+    frames = Counter(shot.source for shot in shots)
+    return np.array([1 / frames[shot.source] for shot in shots])
+
+
+def _contested(name: str, shots: list[Shot], lead: float, rival: float) -> bool:
+    """Where a second person has a fair share of the votes, and is not a whole file behind, take nobody."""
+    if contested := bool(rival > max(0.2 * lead, lead - 0.9)):
+        for shot in shots:
+            shot.doubt(f"the photos given for {name} show different people; keep only theirs, or use --trust")
+    return contested
 
 
 def _drop_enrolled_elsewhere(name: str, shots: list[Shot], matcher: Matcher) -> None:
-    """Mark photos of someone who is enrolled under another name."""
-    for shot in shots:
-        other = None if shot.problem else matcher.judge(shot.vectors[0], chances=10).name
-        if other is not None and name_key(other) != name_key(name):
-            shot.doubt(f"this is {other}, who is enrolled already; rename them, or for a twin use --trust")
+    """Mark photos of someone who is enrolled under another name. If half are, the rest are that person too."""
+    shots = [shot for shot in shots if not shot.problem]
+    names = (matcher.judge(shot.vectors[0], chances=10).name for shot in shots)
+    others = [other if other and name_key(other) != name_key(name) else None for other in names]
+    most = next((other for other, count in Counter(others).items() if other and 2 * count >= len(shots)), None)
+    for shot, other in zip(shots, others):
+        if other := other or most:
+            shot.doubt(f"this is {other}, who is enrolled already; add to them with --name, or for a twin use --trust")
 
 
 def skipped(shots: list[Shot]) -> dict[str, str]:

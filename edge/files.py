@@ -44,7 +44,10 @@ def replacing(path: Path) -> Iterator[Path]:
         with suppress(OSError):
             if stale.stat().st_mtime < time.time() - 600:
                 stale.unlink()
-    handle, name = tempfile.mkstemp(prefix=f".{path.name}.", suffix=".part", dir=path.parent)
+    try:
+        handle, name = tempfile.mkstemp(prefix=f".{path.name}.", suffix=".part", dir=path.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     os.close(handle)
     scratch = Path(name)
     try:

@@ -183,7 +183,7 @@ class Gallery:
             elif self.path.is_file() and not self.path.stat().st_size:
                 self.path.chmod(0o600)
         except OSError as error:
-            raise PyrafaceError(f"{self.path}: cannot create the gallery ({error.strerror}); use --gallery") from None
+            raise PyrafaceError(f"{self.path}: {error.strerror}; check its folder, or use --gallery") from None
 
     def _open(self) -> None:
         with self._explained():

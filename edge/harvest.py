@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -78,11 +79,12 @@ def people_in(path: str | Path, model: Model) -> dict[str, list[Item]]:
     """`list_people`, with its notes logged, and with the faces asked whether a wrapping folder is really a person."""
     people, notes = list_people(path)
     name, (first, *_) = next(iter(people.items()))
-    if len(people) > 1 and name_key(first.parts[0]) != name_key(name):
+    wrapped = name_key(first.parts[0]) != name_key(name)
+    if len(people) > 1 and (wrapped or re.search(r"(19|20)\d\d", name)):  # a year suggests an album
         shots = (shot for own in list(people.values())[:4] for shot in shots_of(model, own[0])[:1])
         vectors = np.array([shot.vectors[0] for shot in shots if shot.vectors])
         if len(vectors) > 1 and model.thresholds and Matcher(model.thresholds).alike(vectors, vectors, 1e-5).all():
-            raise unclear(path, first.parts[0], name)
+            raise unclear(path, first.parts[0] if wrapped else Path(path).stem, name)
     for note in notes:
         log.warning(note)
     return people

@@ -23,7 +23,7 @@ def run(
 ) -> None:
     """Run until `stop` is set or every file has ended. `alive` is called at least twice a second."""
     trackers = {feed: recognizer.new_tracker() for feed in feeds}
-    ready, reported = feeds[0].ready, set()
+    ready, reported, with_faces = feeds[0].ready, set(), set()
 
     def publish(feed: Feed, events: Iterable[Event]) -> None:
         for event in events:
@@ -47,12 +47,15 @@ def run(
                     publish(feed, [*tracker.finish(), Event(feed.notices.popleft(), frame=max(tracker.frame, 0))])
                 ended = feed.ended  # read first: its last frame is in place by then
                 if frame := feed.take():
-                    faces = tracker.update(*frame)
+                    if faces := tracker.update(*frame):
+                        with_faces.add(feed)
                     publish(feed, tracker.events)
                     for sink in sinks:
                         sink.frame(feed.name, frame.picture, faces)
                 elif ended:
                     publish(feed, trackers.pop(feed).finish())
+                    if feed not in with_faces and not feed.failure:
+                        log.info("%s: no face was seen; if there was one, try --rotate or --min-face", feed.name)
         for feed, tracker in trackers.items():
             publish(feed, tracker.finish())
     finally:

@@ -28,6 +28,7 @@ DOUBT, LONG_DOUBT = 1.0, 3.0  # of usable looks before `unknown`; the longer for
 NEARLY = 0.12
 VISIT_CHANCES = 2  # the running mean is judged more than once, so it gets only this share of the rate
 UNBROKEN, UNBROKEN_RATE = 0.72, 1e-6  # a cosine, and a rarity, that show a look to be of the face followed so far
+ONE_STRANGER = 1e-4  # the rarity of likeness that keeps two views of a stranger in one visit
 UNRELATED = 0.05  # looks less alike than this share of different people's are not of one face
 
 
@@ -154,7 +155,10 @@ class Tracker:
         if not vector.any():
             visit.problem = "one that the model has no vector for"
         if visit.looks and not self._still(visit, vector, matcher):
+            tries = 1 if visit.name else visit.tries + 1
             visit = self._hand_over(visit, self._begin(visit.detection, visit if visit.announced else visit.parent))
+            visit.tries = tries
+        visit.latest = crop
         merit = visit.detection.box.size * (1 - turn(visit.detection)) - 1e4 * bool(visit.problem)
         if merit > visit.crop_merit:
             visit.crop, visit.crop_problem, visit.crop_merit = crop, visit.problem, merit
@@ -168,7 +172,8 @@ class Tracker:
     def _still(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
         """Whether this look is of the person that the visit has been about."""
         if visit.name is None:
-            return bool(visit.problem or matcher.alike(vector[None], visit.direction[None], UNRELATED).all())
+            rate = ONE_STRANGER if visit.announced else UNRELATED
+            return bool(visit.problem or matcher.alike(vector[None], visit.direction[None], rate))
         verdict = matcher.judge(vector)
         if verdict.name == visit.name and not visit.problem:
             visit.verdict = verdict
@@ -184,20 +189,23 @@ class Tracker:
 
     def _decide(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> Visit:
         """Weigh a nameless visit after a usable look, and return the visit that the face goes on as."""
-        verdict = matcher.judge(visit.mean, VISIT_CHANCES)
+        chances = VISIT_CHANCES * visit.tries**2
+        verdict = matcher.judge(visit.mean, chances)
         if verdict.name is None and visit.looks > 2:
             # A good view may follow poor ones. Each such try gets a smaller share of the rate, so they sum to a bound.
-            lately = matcher.judge(np.mean(visit.recent, 0), VISIT_CHANCES * visit.looks**2)
+            lately = matcher.judge(np.mean(visit.recent, 0), chances * visit.looks**2)
             verdict = lately if lately.name else verdict
-        visit.verdict = verdict
+        if not (visit.announced and verdict.name):
+            visit.verdict = verdict
         waiting = [other for other in self.visits if other.announced and not other.visible]
         if verdict.name and visit.looks > 1 and matcher.judge(vector, 0.1).name == verdict.name:
             if same := next((other for other in waiting if other.name == verdict.name), None):
                 return self._join(visit, same)
             fresh = self._hand_over(visit, self._begin(visit.detection, None)) if visit.announced else visit
             if fresh is not visit:  # reported as a stranger before this view, or before they were enrolled
-                fresh.crop, fresh.verdict = visit.crop, verdict
                 self._end(visit)
+            # The best view so far may be of whoever stood here before. This one is known to match the name.
+            fresh.crop, fresh.crop_problem, fresh.crop_merit, fresh.verdict = visit.latest, None, np.inf, verdict
             fresh.total, fresh.looks = np.sum(visit.recent, 0), len(visit.recent)
             self._announce(fresh, verdict.name)
             return fresh
@@ -219,7 +227,7 @@ class Tracker:
     def _same_stranger(self, visit: Visit, matcher: Matcher) -> Visit | None:
         for other in self.visits:
             if other.announced and other.name is None and not other.visible and other.looks:  # noqa: SIM102
-                if matcher.alike(visit.direction[None], other.direction[None], 1e-3).all():
+                if matcher.alike(visit.direction[None], other.direction[None], ONE_STRANGER).all():
                     return other
         return None
 

@@ -56,11 +56,13 @@ class Visit:
     due: int = 0  # the frame of its next look
     vector: np.ndarray | None = None  # of the last look, usable or not
     problem: str | None = None
-    crop: np.ndarray | None = None
+    latest: np.ndarray | None = None  # that look's crop
+    crop: np.ndarray | None = None  # the one that events carry
     crop_problem: str | None = None
     crop_merit: float = -np.inf
     # The usable looks.
     looks: int = 0
+    tries: int = 1  # nameless visits in a row on this one face; they share the false-accept rate
     began: float = 0.0
     total: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
     recent: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=2))

@@ -76,7 +76,7 @@ def _train_refiner(
         crops, targets = zip(*(sampler.positive(rng) for _ in range(count)))
         running = np.cumsum(hardness + 0.02)
         chosen = np.searchsorted(running, rng.random(count * 3 // 4) * running[-1])
-        others = [sampler.negative(*mistakes[index], rng) for index in chosen.tolist()]
+        others = [sampler.negative(picture, box, rng) for picture, box in (mistakes[index] for index in chosen)]
         with trainer.autocast(cpu_too=True):
             features = model[:-1](trainer.pixels(np.stack([*crops, *others])))  # type: ignore[index]
         output = model[-1](features.float()).flatten(1)  # type: ignore[index]

@@ -26,18 +26,18 @@ def evaluate(arguments: Arguments) -> None:
     from pyraface.edge.evaluation import evaluate
     from pyraface.edge.roc_picture import draw_roc
 
-    with open_recognizer(arguments, ":memory:") as recognizer:
+    with open_recognizer(arguments) as recognizer:
         figures, curve = evaluate(recognizer, arguments.data, arguments.pairs)
-    draw_roc(curve, arguments.roc)
     lines = (f"{k.replace('_', ' '):40}{f'{v:.2%}' if isinstance(v, float) else v:>9}" for k, v in figures.items())
     show(arguments, figures, "\n".join(lines))
+    draw_roc(curve, arguments.roc)
     log.info("wrote %s", arguments.roc)
 
 
 def bench(arguments: Arguments) -> None:
     from pyraface.edge.bench import time_stages
 
-    with open_recognizer(arguments) as recognizer:
+    with open_recognizer(arguments, create=False) as recognizer:
         log.info("%s; CPU milliseconds", recognizer.model.description)
         for stage, milliseconds in time_stages(recognizer, arguments.source):
             show(arguments, {"stage": stage, "ms": round(milliseconds, 4)}, f"{stage:40}{milliseconds:9.3f}")

@@ -44,6 +44,7 @@ def _guarded(program: str, parse: Callable[[], argparse.Namespace]) -> int:
     log.setLevel(logging.INFO)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = argparse.Namespace()
     try:
         arguments = parse()
         if not getattr(arguments, "heavy", False):  # idle BLAS threads only spin
@@ -54,6 +55,8 @@ def _guarded(program: str, parse: Callable[[], argparse.Namespace]) -> int:
     except ModuleNotFoundError as error:
         missing = (error.name or "").partition(".")[0]
         extra = next((extra for extra, modules in EXTRAS.items() if missing in modules), None)
+        if extra == "pack" and not getattr(arguments, "embedder", None) and not getattr(arguments, "detector", None):
+            extra = "train"  # which holds it, and is needed next
         remedy = f'pip install ".[{extra}]"' if extra else "pip install ."
         message = f"this needs {missing}, which is not installed; run `{remedy}` in the checkout"
     except BrokenPipeError:

@@ -93,21 +93,25 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=within(float, 0.5, 240), help="frames a second, at most")
 
 
-def open_recognizer(arguments: Arguments, gallery: str | None = None) -> "Recognizer":
+def open_recognizer(arguments: Arguments, create: bool = True) -> "Recognizer":
+    """Without `create`, a gallery that does not exist is taken as empty, and no file is made."""
     import cv2
 
+    from pyraface.edge.files import default_gallery
     from pyraface.edge.recognizer import Recognizer
 
     cv2.setNumThreads(arguments.threads)
     options = {key: getattr(arguments, key) for key in ("false_accept_rate", "min_face", "runtime", "precision")}
-    return Recognizer(arguments.model, gallery or arguments.gallery, arguments.threads, **options)
+    gallery = getattr(arguments, "gallery", Path(":memory:")) or default_gallery()
+    return Recognizer(
+        arguments.model, gallery if create or gallery.exists() else ":memory:", arguments.threads, **options
+    )
 
 
-def warn_if_empty(recognizer: "Recognizer") -> None:
+def warn_if_empty(recognizer: "Recognizer", arguments: Arguments) -> None:
     if not recognizer.roster.matcher().people:
-        log.warning(
-            "nobody is enrolled in %s, so every face is unknown; see `pyraface enroll`", recognizer.gallery.path
-        )
+        place = arguments.gallery or "your gallery"
+        log.warning("nobody is enrolled in %s, so every face is unknown; see `pyraface enroll`", place)
 
 
 def show(arguments: Arguments, fields: dict[str, Any], text: str) -> None:

@@ -65,6 +65,8 @@ def enroll(arguments: Arguments) -> int:
 
     if bool(arguments.paths) == (arguments.camera is not None) or (arguments.camera and arguments.name is None):
         raise PyrafaceError("give a folder of people, or --name with either photos or --camera")
+    if arguments.name is None and any(Path(p).is_file() and Path(p).suffix.lower() != ".zip" for p in arguments.paths):
+        raise PyrafaceError("say whose photos these are, as in `pyraface enroll --name Ann ann.jpg`")
     with open_recognizer(arguments) as recognizer:
         if arguments.name is None:
             given = [people_in(source, recognizer.model) for source in arguments.paths]
@@ -78,7 +80,7 @@ def enroll(arguments: Arguments) -> int:
             for source, problem in result.skipped.items():
                 log.warning("%s: %s", source, problem)
             notes = [f"{counted(result.added, 'photo')} added"]
-            notes += [f"{result.repeated} enrolled already"] * bool(result.repeated)
+            notes += [f"{result.repeated} the same as one enrolled"] * bool(result.repeated)
             notes += [f"{len(result.skipped)} skipped"] * bool(result.skipped)
             show(arguments, asdict(result), f"{result.name}: {', '.join(notes)}")
             enrolled += result.added + result.repeated
@@ -99,9 +101,9 @@ def people(arguments: Arguments) -> None:
     action, values = arguments.action, arguments.values
     if len(values) != len(form := PEOPLE_FORMS[action]):
         raise PyrafaceError(f"write it as `pyraface people {' '.join([action, *form])}`, with quotes around spaces")
-    with open_recognizer(arguments) as recognizer:
+    with open_recognizer(arguments, create=action != "list") as recognizer:
         if action == "list":
-            warn_if_empty(recognizer)
+            warn_if_empty(recognizer, arguments)
             for name, photos in recognizer.people().items():
                 show(arguments, {"name": name, "photos": photos}, f"{name}  ({counted(photos, 'photo')})")
         elif action == "rename":
@@ -119,8 +121,8 @@ def identify(arguments: Arguments) -> int:
     from pyraface.edge.albums import gather
 
     status = 0
-    with open_recognizer(arguments) as recognizer:
-        warn_if_empty(recognizer)
+    with open_recognizer(arguments, create=False) as recognizer:
+        warn_if_empty(recognizer, arguments)
         for item, faces in recognizer.identify_files(gather(arguments.paths)):
             if isinstance(faces, PyrafaceError):
                 log.error("%s: %s", item.source, faces)
@@ -141,6 +143,8 @@ def visits(arguments: Arguments) -> None:
 
     rows = read_visits(arguments.log or default_visit_log(), arguments.daily)
     columns = DAILY_COLUMNS if arguments.daily else COLUMNS
+    if arguments.out and arguments.out.suffix.lower() not in (".csv", ".txt") and arguments.out.exists():
+        raise PyrafaceError(f"{arguments.out} exists and is no CSV file; give --out another name")
     if arguments.out:  # Excel needs the byte-order mark to read accents
         with replacing(arguments.out) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
             write_csv(rows, columns, file)

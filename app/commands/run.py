@@ -89,6 +89,8 @@ def parse(argv: list[str] | None) -> Arguments:
         raise PyrafaceError("give --camera 0 or --source FILE_OR_URL; a [[cameras]] table takes one of the two")
     if (arguments.gpio is None) != (not arguments.gpio_for):
         raise PyrafaceError("--gpio PIN and --gpio-for NAME go together; say whom the pin is for")
+    if arguments.log not in (None, True) and arguments.log.suffix.lower() == ".csv":
+        raise PyrafaceError("--log keeps a database; leave the name out, and get CSV from `pyraface visits`")
     shared = {key: getattr(arguments, key) for key in ("name", "rotate", "mirror", "resolution", "fps", "loop")}
     arguments.sources = [shared | table for table in given]
     return arguments
@@ -110,7 +112,7 @@ def run(arguments: Arguments) -> None:
     watched = arguments.window or arguments.web is not None
     with open_recognizer(arguments) as recognizer, ExitStack() as opened:
         log.info("runtime: %s", recognizer.model.description)
-        warn_if_empty(recognizer)
+        warn_if_empty(recognizer, arguments)
         if recognizer.model.thresholds is None:
             if arguments.gpio is not None:
                 raise PyrafaceError("a closed-set bundle names every stranger, so it may not drive --gpio")

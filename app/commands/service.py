@@ -24,7 +24,8 @@ def service(arguments: Arguments) -> None:
 
     from pyraface.edge.systemd import unit
 
-    user = arguments.user or os.environ.get("SUDO_USER") or getpass.getuser()
+    caller = os.environ.get("SUDO_USER") or getpass.getuser()
+    user = arguments.user or caller
     if user not in (account.pw_name for account in pwd.getpwall() if account.pw_uid):
         raise PyrafaceError(f"{user} is not an unprivileged account on this machine; name one with --user")
     # Settings stay in their own file, because anyone can read a unit and they may hold passwords.
@@ -38,7 +39,7 @@ def service(arguments: Arguments) -> None:
         raise PyrafaceError(
             f"{arguments.config}: a service does not see your PYRAFACE_TOKEN; add web-token to the file"
         )
-    home = os.environ.get("PYRAFACE_HOME")
+    home = os.environ.get("PYRAFACE_HOME") if user == caller else None
     groups = [group.gr_name for group in grp.getgrall() if group.gr_name in ("video", "render", "gpio")]
     arguments.out.write_text(
         unit([sys.executable, "-m", "pyraface.commands.run", *options], user, groups, home and os.path.abspath(home)),

@@ -29,11 +29,12 @@ def read_settings(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]
     except UnicodeError:
         raise PyrafaceError(f"{file}: not Unicode text; save it again with the encoding UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        hint = "text needs straight quotes, and a path with backslashes needs 'single' ones"
+        hint = "write a line as key = \"text\", with straight quotes, or 'single' ones around backslashes"
         raise PyrafaceError(f"{file}: {error}; {hint}") from None
     actions = {a.dest: a for a in parser._actions if a.dest not in ("help", "config", "lower_gpio")}
-    cameras = table.pop("cameras", [])
-    if not isinstance(cameras, list) or not all(isinstance(camera, dict) for camera in cameras):
+    cameras, singular = table.pop("cameras", []), table.get("camera")
+    misspelt = isinstance(singular, dict) or (isinstance(singular, list) and any(isinstance(v, dict) for v in singular))
+    if misspelt or not isinstance(cameras, list) or not all(isinstance(camera, dict) for camera in cameras):
         raise PyrafaceError(f"{file}: start each camera's settings with a line [[cameras]]")
     own = {key: actions[key] for key in CAMERA_KEYS}
     settings = _converted(table, actions, file, lists=True)
@@ -65,7 +66,7 @@ def _converted(
 def _value(value: Any, action: argparse.Action, file: Path) -> Any:
     if isinstance(value, bool) and action.nargs in (0, "?"):
         return value if action.nargs == 0 else action.const if value else None
-    if action.nargs == 0:
+    if action.nargs == 0 or (action.nargs == "?" and str(value).lower() in ("true", "false", "yes", "no", "on", "off")):
         raise ValueError("expected true or false, without quotes")
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("expected one number, or text in quotes")

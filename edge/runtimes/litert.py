@@ -1,5 +1,10 @@
 """TFLite files through LiteRT, or through `tflite-runtime` where that is the one installed."""
 
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -11,6 +16,7 @@ from pyraface.edge.runtimes import Network
 
 PLANNED_PIXELS = 2_000_000  # the input sizes that one network keeps memory for add up to about this
 PLANS = 24
+_FIRST = threading.Lock()
 
 
 class LiteRT:
@@ -40,11 +46,28 @@ class LiteRT:
         return network
 
 
+@contextmanager
+def _without_banner() -> Iterator[None]:
+    """LiteRT announces its delegate on standard error, once a process, and has no setting to stop it."""
+    if sys.stderr is None or not _FIRST.acquire(blocking=False):
+        yield
+        return
+    kept = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 def _plan(interpreter: Any, shape: tuple[int, ...]) -> Network:
     """Lay an interpreter's memory out for one input shape."""
     source = interpreter.get_input_details()[0]["index"]
     interpreter.resize_tensor_input(source, (1, *shape))
-    interpreter.allocate_tensors()
+    with _without_banner():
+        interpreter.allocate_tensors()
     details = interpreter.get_output_details()[0]
     feed, result = interpreter.tensor(source), interpreter.tensor(details["index"])
     scale, zero = details["quantization"]

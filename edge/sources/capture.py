@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from pyraface.edge.sources import TIMEOUT, SourceError, SourceSpec
-from pyraface.edge.urls import is_url, redact
+from pyraface.edge.urls import is_url
 
 TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, int(TIMEOUT * 1500), cv2.CAP_PROP_READ_TIMEOUT_MSEC, int(TIMEOUT * 1000)]
 
@@ -38,7 +38,7 @@ class Capture:
 
     @classmethod
     def of_stream(cls, url: str) -> "Capture":
-        return cls(open_capture(url), f"stream {redact(url)}")
+        return cls(open_capture(url), "stream")
 
     @classmethod
     def of_usb(cls, device: int | str, title: str, spec: SourceSpec) -> "Capture":

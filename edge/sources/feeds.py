@@ -185,8 +185,8 @@ def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
     ready, feeds = threading.Condition(), []
     names: list[str] = []
     for spec in specs:
-        if is_url(spec.camera or ""):
-            raise SourceError("--camera takes a number or a device; give a URL as --source")
+        if is_url(spec.camera or "") or Path(spec.camera or "").is_file():
+            raise SourceError("--camera takes a number or a device; give a file or URL as --source")
         source = spec.source or ""
         name = spec.name or (redact(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
@@ -202,6 +202,10 @@ def _feed(spec: SourceSpec, name: str, ready: threading.Condition, paced: bool) 
     if source is None:
         return LiveFeed(spec, name, ready, camera_opener(spec))
     if not is_url(source):
+        if source.startswith("/dev/video") or (source.isdecimal() and not Path(source).exists()):
+            raise SourceError(f"not a video; for a camera, use --camera {source}")
+        if Path(source).is_dir() or Path(source).suffix.lower() in (".jpg", ".jpeg", ".png", ".heic"):
+            raise SourceError("not a video; for photos, use `pyraface identify`")
         return FileFeed(spec, name, ready, paced)
     if source.startswith(("http", "file")):
         with suppress(SourceError), closing(Capture.of_stream(source)) as probe:

@@ -40,6 +40,8 @@ def test_events_have_the_promised_form(recognizer, visit_video):
         (("--source", __file__), "not a video"),
         (("--camera", "rtsp://me:s3cret@127.0.0.1:1/"), "--source"),
         (("rtsp://me:s3cret@127.0.0.1:1/",), "unrecognized"),
+        (("--source", "0"), "--camera 0"),
+        (("--source", "."), "pyraface identify"),
         (("--camera", "63"), "camera 63"),
         (("--camera", "0", "--fps", "fast"), "expected a number"),
         (("--camera", "0", "--gpio", "17"), "--gpio-for"),
@@ -113,11 +115,12 @@ def test_settings_as_notepad_saves_them(encoding):
         (b"[[cameras]]\ncamera = 0\nweb = 80", "move it above"),
         (b"rotate = 45", "rotate: expected one of 0, 90"),
         (b'mirror = "no"', "true or false"),
+        (b'log = "false"', "true or false"),
         (b'model = "C:\\Users\\door.pyraface"', "backslashes"),
         ('name = "Zoë"'.encode("cp1252"), "UTF-8"),
         (b" " * 2**21, "limit"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_setting_is_named(content, cause):
     Path("door.toml").write_bytes(content)

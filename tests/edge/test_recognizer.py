@@ -139,3 +139,13 @@ def test_the_built_in_int8_networks_are_under_3_megabytes():
     bundle = Bundle.open()
     for suffix in ("int8.tflite", "int8.onnx"):
         assert 1e5 < sum(len(bundle.read(name)) for name in bundle.names if name.endswith(suffix)) < 3e6
+
+
+@pytest.mark.parametrize("pair", ["ab", "ad", "bd", "ac"])
+def test_two_people_at_one_camera_are_not_enrolled_as_one(frames, pair):
+    both = frames[pair[0]][1] + frames[pair[1]][1]
+    assert "different people" in pyraface("enroll", "--name", "Q", write_video("both.mp4", both)).err
+    photos = [save(f"{who}{n}.png", frames[who][1][n]) for who in pair for n in (0, 20, 40)]
+    if pair != "ad":  # these two are as alike as one person on two days
+        assert "different people" in pyraface("enroll", "--name", "Q", *photos).err
+    assert not pyraface("people").out

@@ -17,6 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from pyraface import Event
 from pyraface.commands.main import edge_run
+from pyraface.edge.files import default_visit_log
 from pyraface.edge.sinks import webhook
 from pyraface.edge.sinks.gpio import Gpio
 from pyraface.edge.sinks.mqtt import Mqtt
@@ -172,6 +173,7 @@ def test_the_visit_log_becomes_a_safe_spreadsheet(recognizer, visit_video):
     for _ in range(2):
         assert execute("edge-run", "--source", visit_video, "--log", "--keep-strangers", "kept").status == 0
     assert [line["name"] for line in pyraface("visits", "--json").lines] == ['=Zoë,"1"', None] * 2
+    assert "no CSV file" in pyraface("visits", "--out", default_visit_log()).err
     assert pyraface("visits", "--daily", "--out", "days.csv").status == 0
     with open("days.csv", encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))

@@ -176,3 +176,15 @@ def test_a_real_stranger_at_the_same_camera_takes_a_members_place(frames, member
         shown, events = play(recognizer, before + [np.roll(frame, shift[::-1].astype(int), (0, 1)) for frame in after])
     assert shown[10] == [member] and not any(member in names for names in shown[37:])
     assert arrivals(events) == [("recognized", member), ("unknown", None)]
+
+
+def test_each_of_a_queue_is_reported_with_their_own_face(frames):
+    with Recognizer() as recognizer:
+        for frame in frames["a"][0][::10]:
+            recognizer.enroll("a", frame)
+        events = []
+        for frame in frames["b"][2] + frames["c"][0] + frames["d"][1] + frames["a"][1]:
+            recognizer.track(frame)
+            events += [event for event in recognizer.events if event.kind != "left"]
+        judge, embed = recognizer.roster.matcher().judge, recognizer.model.embed
+        assert [event.name for event in events] == [judge(embed(e.crop)).name for e in events] == [None] * 3 + ["a"]
