@@ -6,7 +6,6 @@ cohort of strangers. A table gives the lead that two different people exceed at 
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -61,6 +60,8 @@ def calibrate(strangers: np.ndarray, labels: np.ndarray, enrolled: np.ndarray, s
 
 def _table(leads: np.ndarray) -> np.ndarray:
     """Quantiles as far as the sample reaches, and beyond that a normal tail through the last of them."""
+    from statistics import NormalDist  # slow to import, and a device never needs it
+
     measured = max(sum(rate * len(leads) >= EVIDENCE for rate in RATES), 2)
     quantiles = np.arctanh(np.quantile(leads, 1 - np.array(RATES[:measured])).clip(-0.9999, 0.9999))
     sigmas = np.array([-NormalDist().inv_cdf(rate) for rate in RATES])

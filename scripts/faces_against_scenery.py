@@ -37,10 +37,10 @@ def make_pairs(
     return np.array(pictures)[..., None], kinds.all(1)
 
 
-def measure(steps: int = 600, seed: int = 0) -> float:
+def measure(steps: int = 1200, seed: int = 0) -> float:
     faces, rng = load_dataset(DATA / "olivettifaces.gif").crops, np.random.default_rng(seed)
     rooms = [item.picture() for item in list_items(DATA / "scenes-empty.zip")]
-    trainer, model = Trainer(seed=seed), LeNet(LeNetConfig(classes=1, hidden=128))
+    trainer, model = Trainer(seed=seed), LeNet(LeNetConfig(classes=1, maps=(12, 24), hidden=128))
     pairs, both = map(trainer.tensor, make_pairs(faces[:240], rooms[:600], 600, rng))
     held, truth = make_pairs(faces[240:], rooms[600:], 440, rng)
     trainer.place(model)
@@ -52,12 +52,18 @@ def measure(steps: int = 600, seed: int = 0) -> float:
 
     def loss(step: int, rng: np.random.Generator) -> Tensor:
         chosen = trainer.tensor(rng.integers(len(pairs), size=30))
-        x = augment(to_input(pairs[chosen].flatten(0, 1)))
+        x = to_input(pairs[chosen].flatten(0, 1))
+        # A pair that is not two faces stays so whatever is done to it, which makes much scenery out of little.
+        free = ~both[chosen].repeat_interleave(2)[:, None, None, None]
+        for change in (x.flip(2), 1 - x, x.roll(tuple(rng.integers(47, size=2).tolist()), (2, 3))):
+            x = torch.where(free & trainer.tensor(rng.random((len(x), 1, 1, 1)) < 0.25), change, x)
+        x = augment(x)
         return functional.binary_cross_entropy_with_logits(score(x), both[chosen].float())
 
     trainer.fit(Phase("pairs", model, loss, [adamw(list(model.parameters()), 1e-3, 0.05)], steps))
     with torch.no_grad():
-        return error_rate(score(trainer.pixels(held.reshape(-1, 57, 47, 1))).cpu().numpy() > 0, truth)
+        x = trainer.pixels(held.reshape(-1, 57, 47, 1))
+        return error_rate((score(x) + score(x.flip(3))).cpu().numpy() > 0, truth)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,10 @@ def open_capture(source: str) -> cv2.VideoCapture:
         capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, [*TIMEOUTS, cv2.CAP_PROP_N_THREADS, 2])
         cause = "no stream answers; check the address, the user and the password"
     else:
-        capture = cv2.VideoCapture(str(Path(source).absolute()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 2])
+        path = str(Path(source).absolute())  # so that FFmpeg takes no name for a protocol
+        capture = cv2.VideoCapture(path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) > 1000:  # only large frames repay the memory of more threads
+            capture.open(path, cv2.CAP_FFMPEG)
         cause = "empty, truncated or not a video; copy it again" if Path(source).exists() else "no such file"
     if not capture.isOpened():
         raise SourceError(cause)

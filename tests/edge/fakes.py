@@ -75,7 +75,9 @@ def fake_capture(monkeypatch, frames):
 
     def capture(source, backend=cv2.CAP_ANY, parameters=()):
         opened.append((source, backend))
-        return SimpleNamespace(isOpened=lambda: True, set=lambda *_: True, read=read, release=lambda: None)
+        return SimpleNamespace(
+            isOpened=lambda: True, set=lambda *_: True, get=lambda _: 0, read=read, release=lambda: None
+        )
 
     monkeypatch.setattr(cv2, "VideoCapture", capture)
     return opened

@@ -3,6 +3,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pyraface import Recognizer
@@ -15,8 +16,10 @@ from tests.helpers import ANN, BEA, BIN, arrivals, execute, portrait, pyraface, 
 def test_onnx_runtime_agrees_with_litert(recognizer, precision):
     with Recognizer(runtime="onnx", precision=precision) as other:
         (theirs,), (ours,) = other.identify(portrait(ANN)), recognizer.identify(portrait(ANN))
+        crop = recognizer.model.find(portrait(ANN))[0].crop
     assert f"{precision}.onnx" in other.model.description and "int8.tflite" in recognizer.model.description
-    assert theirs.name == "Ann" and theirs.embedding @ ours.embedding > 0.97
+    assert theirs.name == "Ann" and other.model.embed(crop) @ ours.embedding > 0.98
+    assert np.abs(theirs.landmarks - ours.landmarks).max() < 0.03 * ours.box[2]
 
 
 def test_a_jetson_gets_tensorrt_with_a_cached_engine(recognizer, monkeypatch, home):
