@@ -13,10 +13,10 @@ from pyraface.edge.metrics import unit
 from pyraface.edge.names import name_key
 from pyraface.edge.thresholds import Thresholds
 
-ALIKE = 4  # visitors resemble a household more than the world does, so the table is read at a rate this much rarer
+ALIKE = 10  # visitors resemble a household more than the world does, so the table is read at a rate this much rarer
 MARGIN = 0.06  # over the runner-up
 HOUSEHOLD = 10  # a smaller gallery is held to the threshold of this many: a look-alike is no rarer at a small door
-SITTING = 0.14  # extra lead needed where a person was enrolled at a sitting
+SITTING = 0.09  # extra lead needed where a person was enrolled at a sitting
 SAMENESS = (0.76, 0.86)  # from photos of different days to frames of one sitting
 
 
