@@ -39,7 +39,8 @@ def quantise(model: onnx.ModelProto, pictures: Sequence[np.ndarray], calibration
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         given, written = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, given)
-        logging.disable(logging.WARNING)  # its advice to preprocess, which the exporter has done
+        # It logs advice to preprocess, which the exporter has done, and would set up the root logger to do so.
+        logging.root.addHandler(silence := logging.NullHandler())
         try:
             tools.quantize_static(
                 given,
@@ -53,7 +54,7 @@ def quantise(model: onnx.ModelProto, pictures: Sequence[np.ndarray], calibration
                 extra_options={"TensorQuantOverrides": fixed, **options},
             )
         finally:
-            logging.disable(logging.NOTSET)
+            logging.root.removeHandler(silence)
         return onnx.load(written)
 
 
