@@ -10,11 +10,16 @@ from onnx import numpy_helper
 
 from pyraface import Recognizer
 from pyraface.edge.bundle import Bundle
+from pyraface.edge.runtimes import open_runtime
 from pyraface.export import from_run
 from pyraface.export.from_run import ExportOptions, export_run
+from pyraface.export.graph import for_device
 from pyraface.export.quantise import quantise
+from pyraface.export.to_onnx import to_onnx
+from pyraface.export.to_tflite import to_tflite
 from pyraface.train.data import TEST, load_dataset
 from pyraface.train.people import Recipe, train_people
+from pyraface.train.runs import Run
 from scripts.data import ROOT
 from tests.helpers import QUICK, arrivals, disk_with_room_for, execute, pyraface, save
 
@@ -122,3 +127,13 @@ def test_the_whole_path_on_real_clips(frames, data):
             result = execute("edge-run", "--model", "door.pyraface", "--source", clip, "--runtime", runtime, "--json")
             assert file in result.err
             assert arrivals(result.lines) == [("unknown", None) if name == "d" else ("recognized", name)]
+
+
+def test_correcting_biases_brings_int8_nearer_to_float(trained, olivetti):
+    run = Run.load(trained("pcnn", "--scratch", *QUICK))
+    pictures = [run.preprocess(crop) for crop in olivetti.crops[::5]]
+    graph = to_onnx(run.model, pictures[0].shape)
+    graphs = (graph, *(quantise(graph, pictures, name) for name in ("min-max", "bias-corrected min-max")))
+    networks = (open_runtime("litert", 1).load(to_tflite(for_device(one))) for one in graphs)
+    exact, plain, corrected = (np.stack([network(picture) for picture in pictures]) for network in networks)
+    assert np.abs(corrected - exact).mean() < 0.8 * np.abs(plain - exact).mean()
