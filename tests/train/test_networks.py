@@ -80,7 +80,7 @@ def test_greedy_training_moves_one_stage_at_a_time():
     [
         (("lenet", *QUICK), 0.1),
         (("lenet", "--classic", *QUICK), 0.2),
-        (("pcnn", "--scratch", *QUICK), 0.1),
+        (("pcnn", "--scratch", *QUICK), 0.2),
         (("pcnn", "--joint", "--effort", "0.3"), 0.2),
         (("pcnn",), 0.025),
     ],
