@@ -182,8 +182,11 @@ class Tracker:
 
     def _unbroken(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
         """Whether a look is of the face that a visit has followed, and is not rather of anyone else enrolled."""
-        direction, verdict = visit.direction, matcher.judge(vector)
-        if vector @ direction < UNBROKEN or (verdict.nearest if visit.name else verdict.name) != visit.name:
+        direction = visit.direction
+        if vector @ direction < UNBROKEN:
+            return False
+        verdict = matcher.judge(vector)
+        if (verdict.nearest if visit.name else verdict.name) != visit.name:
             return False
         return bool(matcher.alike(vector[None], direction[None], UNBROKEN_RATE))
 

@@ -19,7 +19,7 @@ from pyraface.edge.metrics import unit
 from pyraface.edge.pictures import read_picture
 from pyraface.edge.recognizer import Recognizer
 from scripts.benchmark import freed, video_milliseconds
-from scripts.data import DATA, ROOT, YUNET, clips
+from scripts.data import DATA, ROOT, YUNET, clips, write_visits
 
 BIN = Path(sys.executable).parent
 CLIP = DATA / "clips/c/book.mkv"
@@ -50,12 +50,7 @@ def start_up(title: str, *command: object) -> None:
 
 
 def long_run(frames: int) -> None:
-    command = [BIN / "edge-run", "--source", "visits.mp4", "--loop", "--json"]
-    video = cv2.VideoWriter("visits.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, (640, 480))
-    for own in clips().values():
-        for frame in own[-1]:
-            video.write(frame)
-    video.release()
+    command = [BIN / "edge-run", "--source", write_visits(Path("visits.mp4")), "--loop", "--json"]
     marks = [frames // 10, frames]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         while marks:

@@ -7,6 +7,7 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from pyraface.edge.albums import list_items, list_people
@@ -39,3 +40,13 @@ def clips() -> dict[str, list[list[np.ndarray]]]:
     """For each person, the frames of each of their clips."""
     people = list_people(DATA / "clips")[0]
     return {name: [[frame for _, frame in spread_frames(i.source, 10**6)] for i in own] for name, own in people.items()}
+
+
+def write_visits(path: Path) -> Path:
+    """A video of each person's last clip, one after another."""
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (640, 480))
+    for own in clips().values():
+        for frame in own[-1]:
+            video.write(frame)
+    video.release()
+    return path

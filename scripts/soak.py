@@ -12,12 +12,11 @@ import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import psutil
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from scripts.data import DATA, clips
+from scripts.data import DATA, clips, write_visits
 from scripts.servers import free_port, mqtt_broker, rtsp_stream
 
 BIN = Path(sys.executable).parent
@@ -64,16 +63,13 @@ def overhead(url: str, full: psutil.Process, seconds: float) -> float:
 
 
 def soak(folder: Path, minutes: float, kills: int) -> bool:
-    video = cv2.VideoWriter(str(folder / "visits.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 30, (640, 480))
-    for name, own in clips().items():
-        for frame in own[-1]:
-            video.write(frame)
+    video = write_visits(folder / "visits.mp4")
+    for name in clips():
         if name != "d":
             subprocess.run(
                 [BIN / "pyraface", "enroll", "--name", name, min((DATA / "clips" / name).iterdir())], check=True
             )
-    video.release()
-    (stream, url), broker, port = rtsp_stream(folder, folder / "visits.mp4", "soak"), mqtt_broker(folder), free_port()
+    (stream, url), broker, port = rtsp_stream(folder, video, "soak"), mqtt_broker(folder), free_port()
     command = [BIN / "edge-run", "--source", url, "--json", "--web", str(port), "--mqtt", f"127.0.0.1:{broker.port}"]
     with stream, broker, (folder / "events").open("w") as events, psutil.Popen(command, stdout=events) as process:
         try:
