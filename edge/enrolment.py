@@ -97,7 +97,13 @@ def _drop_look_alikes(name: str, shots: list[Shot], known: np.ndarray | None, ma
         rate = LINKED if any(shots[index].source in own for index in group) else 1e-5  # one video is one sitting
         if number != main and not matcher.alike(templates[number][None], templates[main][None], rate):
             rivals.append(number)
-    if known is not None or not _contested(name, shots, weights[main], weights[rivals].max(initial=0)):
+    # Half-alike frames with the main face before and after them are that face behind a hand: dropped, but no rival.
+    first, last = groups[main][[0, -1]]
+    one_video = shots[first].frame is not None and shots[first].source == shots[last].source
+    half_alike = matcher.alike(templates, templates[main][None], SAME)[:, 0]
+    covered = [one_video and like and first < group[0] and group[-1] < last for group, like in zip(groups, half_alike)]
+    strongest = max((weights[number] for number in rivals if not covered[number]), default=0.0)
+    if known is not None or not _contested(name, shots, weights[main], strongest):
         for index in (index for number in rivals for index in groups[number]):
             shots[index].doubt(SOMEONE_ELSE.format(name))
 

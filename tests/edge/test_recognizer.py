@@ -149,3 +149,10 @@ def test_two_people_at_one_camera_are_not_enrolled_as_one(frames, pair):
     if pair != "ad":  # these two are as alike as one person on two days
         assert "different people" in pyraface("enroll", "--name", "Q", *photos).err
     assert not pyraface("people").out
+
+
+def test_every_real_clip_enrols_its_person(data):
+    """In some, a hand covers the mouth for a while, which must not pass for a second person."""
+    clips = sorted(data.glob("clips/*/*.mkv"))
+    results = [pyraface("enroll", "--name", "Q", clip, "--gallery", f"{clip.stem}.db", "--json") for clip in clips]
+    assert len(clips) == 10 and all(result.lines[0]["added"] >= 3 for result in results)
