@@ -66,12 +66,15 @@ class Gallery:
 
     def state(self, wait: bool = True) -> tuple[int, int] | None:
         """The revision, and the last that took something away. Without `wait`, None while another process writes."""
+        query = "SELECT revision, reshaped FROM state"
         with self._explained():
-            self._db.execute(f"PRAGMA busy_timeout = {PATIENCE * wait}")
+            if wait:
+                return self._db.execute(query).fetchall()[0]
+            self._db.execute("PRAGMA busy_timeout = 0")
             try:
-                return self._db.execute("SELECT revision, reshaped FROM state").fetchall()[0]
+                return self._db.execute(query).fetchall()[0]
             except sqlite3.OperationalError as error:
-                if wait or "locked" not in str(error):
+                if "locked" not in str(error):
                     raise
                 return None
             finally:

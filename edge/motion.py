@@ -1,4 +1,4 @@
-"""Where a stream has changed since it was last searched for faces."""
+"""What has changed in a stream, so that no network is run again on the same picture."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,8 @@ from pyraface.edge.boxes import Box
 
 CHANGE = 8  # grey levels; a cell averages 16 pixels, which keeps sensor noise well below this
 LEAST = 4  # changed cells
+STIRRED = 0.3  # the change in a face's pixels, over their contrast, that a move of about 3% of its size makes
+SAME = 0.9  # the cosine of two textures that are one picture; docs/model-card.md has how near different people come
 
 
 class Motion:
@@ -44,3 +46,28 @@ class Motion:
         step = 4 * self.min_face
         wide = min(-(-(length + 2 * self.min_face) // step) * step, limit)
         return min(max(start + (length - wide) / 2, 0), limit - wide) // 1, wide
+
+
+class Patch:
+    """A sample of the pixels in a face's box, to tell when the face has stirred."""
+
+    def __init__(self, frame: np.ndarray, box: Box) -> None:
+        x, y, width, height = box.clipped(*frame.shape[1::-1])
+        step = int(box.size / 14) + 1
+        self._place = np.s_[y : y + height : step, x : x + width : step, 1]
+        self._pixels = frame[self._place].copy()
+        contrast = cv2.meanStdDev(self._pixels)[1].item() if self._pixels.size else 0.0
+        self._limit = STIRRED * contrast * self._pixels.size**0.5
+
+    def is_still(self, frame: np.ndarray) -> bool:
+        return self._limit > 0 and cv2.norm(frame[self._place].copy(), self._pixels) < self._limit
+
+
+def texture(crop: np.ndarray) -> np.ndarray:
+    """An aligned face's fine detail as a unit vector, whatever its brightness and contrast."""
+    grey = cv2.resize(cv2.cvtColor(crop[36:108, 24:88], cv2.COLOR_BGR2GRAY), (32, 36)).astype(np.float32)
+    detail = (grey - cv2.blur(grey, (7, 7))).ravel()
+    # Capped, or one bright edge in front of two faces would make them the same.
+    cap = 2 * float(np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]) + 1e-3
+    detail = np.minimum(np.maximum(detail, -cap), cap)
+    return detail / (float(detail @ detail) ** 0.5 + 1e-9)

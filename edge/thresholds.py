@@ -24,18 +24,24 @@ class Thresholds:
     same_set: bool = False  # they came from the members' own set, so their likeness to the members is in the table
 
     def __post_init__(self) -> None:
-        self._rarity = -np.log(self.rates)
+        self._rarity, self._leads = -np.log(self.rates), np.array(self.leads)
+        self._last = b"", np.zeros(1, np.float32)
 
     def to_json(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("rates", "leads", "measured_to", "source", "same_set")}
 
     def lead(self, rate: float) -> float:
-        return float(np.interp(-math.log(rate), self._rarity, self.leads))
+        return float(np.interp(-math.log(rate), self._rarity, self._leads))
 
     def crowding(self, vectors: np.ndarray) -> np.ndarray:
         """For each of (N, dimensions) unit vectors, its mean cosine with the nearest hundredth of the cohort."""
         if not len(self.cohort) or not len(vectors):
             return np.zeros(len(vectors), np.float32)
+        if len(vectors) == 1:  # one look at a face is judged several times in a row, and this is most of the cost
+            last = self._last
+            if last[0] != (key := vectors.tobytes()):
+                last = self._last = key, _top_mean((self.cohort @ vectors[0])[None])
+            return last[1]
         blocks = (vectors[start : start + 256] @ self.cohort.T for start in range(0, len(vectors), 256))
         return np.concatenate([_top_mean(block) for block in blocks])
 

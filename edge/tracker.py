@@ -12,7 +12,7 @@ from pyraface.edge.boxes import Detection
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.faces import Face, cut_out
 from pyraface.edge.matching import Matcher
-from pyraface.edge.motion import Motion
+from pyraface.edge.motion import SAME, Motion, Patch, texture
 from pyraface.edge.quality import CUT, turn
 from pyraface.edge.roster import Roster
 from pyraface.edge.visits import Event, Visit
@@ -20,6 +20,7 @@ from pyraface.edge.visits import Event, Visit
 # In frames.
 SEARCH, SWEEP = 4, 32  # between looks for motion, and between searches of the whole frame
 RETRY, RECHECK = 4, 5  # between looks at a face without a name, and at one with
+STALE = 30  # between embeddings of a reported face whose picture stays the same
 PASSING = 5  # a face seen for fewer, and never named, raises no event
 # In seconds.
 PATIENCE = 2.0  # out of sight before a visit ends
@@ -91,8 +92,7 @@ class Tracker:
         followed: list[Visit] = []
         boxes = [visit.detection.box for visit in self._in_view()]
         for visit in self._in_view():
-            if visit.resting and self.frame < visit.due:
-                visit.resting = False
+            if self.frame < visit.due and visit.patch and visit.patch.is_still(picture):
                 followed.append(visit)
                 continue
             found = self.model.detector.follow(picture, visit.detection, boxes)
@@ -103,9 +103,9 @@ class Tracker:
                 if rival:  # two paths crossed, and it is not known whose face is left
                     rival.due = self.frame
                 continue
-            if (overlap := found.box.iou(visit.detection.box)) < 0.5:
+            if found.box.iou(visit.detection.box) < 0.5:
                 visit.due = self.frame
-            visit.detection, visit.resting = found, overlap > 0.9
+            visit.detection, visit.patch = found, Patch(picture, found.box)
             followed.append(visit)
 
     def _search(self, picture: np.ndarray) -> None:
@@ -121,7 +121,7 @@ class Tracker:
             near = [v for v in self.visits if not v.visible and abs(v.detection.box.centre - box.centre) < 2 * box.size]
             last = max(near, key=lambda visit: (visit.seen, not visit.announced), default=None)
             if last and not last.announced:
-                last.detection, last.visible, last.due = detection, True, self.frame
+                last.detection, last.patch, last.visible, last.due = detection, None, True, self.frame
             else:
                 self._begin(detection, last)
 
@@ -131,7 +131,8 @@ class Tracker:
 
     def _hand_over(self, old: Visit, new: Visit) -> Visit:
         """The face in view goes on as another visit."""
-        new.detection, new.vector, new.problem = old.detection, old.vector, old.problem
+        new.detection, new.patch, new.vector, new.problem = old.detection, old.patch, old.vector, old.problem
+        new.stale = 0
         new.seen, new.visible, old.visible = self.now, True, False
         return new
 
@@ -140,14 +141,21 @@ class Tracker:
         matcher = self.roster.matcher(wait=False)
         if matcher.version != self._people_version:
             self._people_version = matcher.version
-            for visit in [v for v in self.visits if v.name and matcher.judge(v.mean).name != v.name]:
+            for visit in self.visits:
+                visit.stale = 0
+            for visit in [v for v in self.visits if v.name and matcher.judge(v.proof).name != v.name]:
                 if visit.visible:
                     self._hand_over(visit, self._begin(visit.detection, None))
                 self._end(visit)
         return matcher
 
     def _look(self, visit: Visit, picture: np.ndarray, matcher: Matcher) -> None:
-        _, crop, visit.problem = cut_out(picture, visit.detection)
+        _, crop, problem = cut_out(picture, visit.detection)
+        view = texture(crop)
+        if visit.announced and self.frame < visit.stale and problem == visit.problem and view @ visit.texture > SAME:
+            visit.due = self.frame + (RECHECK if visit.name else RETRY)  # the same picture would get the same answer
+            return
+        visit.problem = problem
         if visit.problem and visit.name is None and visit.vector is not None:
             visit.due = self.frame + 1  # nothing to learn from this view, but the next may be usable
             return
@@ -167,7 +175,8 @@ class Tracker:
             if visit.name is None:
                 visit = self._decide(visit, vector, matcher)
         pause = RECHECK if visit.name else RETRY if visit.looks > 2 and not matcher.judge(vector).name else 1
-        visit.due = self.frame + pause
+        visit.due, visit.texture = self.frame + pause, view
+        visit.stale = self.frame + STALE if visit.name or pause > 1 else 0  # one about to be named needs its next look
 
     def _still(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
         """Whether this look is of the person that the visit has been about."""
@@ -193,10 +202,10 @@ class Tracker:
     def _decide(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> Visit:
         """Weigh a nameless visit after a usable look, and return the visit that the face goes on as."""
         chances = VISIT_CHANCES * visit.tries**2
-        verdict = matcher.judge(visit.mean, chances)
+        verdict = matcher.judge(proof := visit.mean, chances)
         if verdict.name is None and visit.looks > 2:
             # A good view may follow poor ones. Each such try gets a smaller share of the rate, so they sum to a bound.
-            lately = matcher.judge(np.mean(visit.recent, 0), chances * visit.looks**2)
+            lately = matcher.judge(proof := np.mean(visit.recent, 0), chances * visit.looks**2)
             verdict = lately if lately.name else verdict
         if not (visit.announced and verdict.name):
             visit.verdict = verdict
@@ -209,7 +218,7 @@ class Tracker:
                 self._end(visit)
             # The best view so far may be of whoever stood here before. This one is known to match the name.
             fresh.crop, fresh.crop_problem, fresh.crop_merit, fresh.verdict = visit.latest, None, np.inf, verdict
-            fresh.total, fresh.looks = np.sum(visit.recent, 0), len(visit.recent)
+            fresh.total, fresh.looks, fresh.proof = np.sum(visit.recent, 0), len(visit.recent), proof
             self._announce(fresh, verdict.name)
             return fresh
         if visit.announced:
@@ -236,6 +245,8 @@ class Tracker:
 
     def _join(self, visit: Visit, earlier: Visit) -> Visit:
         self.visits.remove(visit)
+        if visit.announced:
+            self._emit("left", visit)
         return self._hand_over(visit, earlier)
 
     def _announce(self, visit: Visit, name: str | None) -> None:

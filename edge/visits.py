@@ -10,6 +10,7 @@ import numpy as np
 from pyraface.edge.boxes import Detection
 from pyraface.edge.matching import Verdict
 from pyraface.edge.metrics import unit
+from pyraface.edge.motion import Patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +47,20 @@ class Visit:
     seen: float  # when it was last in view
     parent: "Visit | None" = None  # who was last seen at this place, and whom this may turn out to be
     visible: bool = True
-    resting: bool = False  # it hardly moved, so it need not be followed in the next frame
+    patch: Patch | None = None  # its pixels when it was last followed
     frames: int = 0
     inside: int = 0  # those in which the whole face was in the picture
     confidence: float = 0.0  # the detector's, summed over the frames
     announced: bool = False
     name: str | None = None
+    proof: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))  # the mean vector that earned the name
     verdict: Verdict = Verdict(None)  # noqa: RUF009
     due: int = 0  # the frame of its next look
     vector: np.ndarray | None = None  # of the last look, usable or not
     problem: str | None = None
     latest: np.ndarray | None = None  # that look's crop
+    texture: np.ndarray | None = None  # and its texture,
+    stale: int = 0  # which stands for it until this frame
     crop: np.ndarray | None = None  # the one that events carry
     crop_problem: str | None = None
     crop_merit: float = -np.inf

@@ -12,12 +12,13 @@ from pyraface.edge.albums import list_items, list_people
 from pyraface.edge.align import align
 from pyraface.edge.evaluation import evaluate, read_pairs
 from pyraface.edge.metrics import fold_accuracy
+from pyraface.edge.motion import texture
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.yunet import YuNet
 from pyraface.train.detector_score import at_camera_size, score_detector
 from pyraface.train.scenes import published_boxes, split_of
 from scripts import households
-from scripts.data import DATA, YUNET, lfw_pairs, table
+from scripts.data import DATA, YUNET, clips, lfw_pairs, table
 
 
 def lfw(recognizer: Recognizer) -> Iterator[str]:
@@ -77,11 +78,26 @@ def same_camera(recognizer: Recognizer) -> Iterator[str]:
     yield from households.same_camera(model, "orl", people, {name: own[:5] for name, own in people.items()})
 
 
+def textures(recognizer: Recognizer) -> Iterator[str]:
+    """How near two people come to passing for one unchanged picture, which the tracker would not embed again."""
+    sets = {
+        name: [(who, item.picture()) for who, own in list_people(DATA / f"{name}.zip")[0].items() for item in own]
+        for name in ("pointing04", "orl", "yaleb")
+    }
+    sets["clips"] = [(who, frame) for who, own in clips().items() for clip in own for frame in clip]
+    for name, photos in sets.items():
+        found = [(who, texture(face.crop)) for who, photo in photos for face in recognizer.model.find(photo)[:1]]
+        people, vectors = map(np.array, zip(*found))
+        cosines = (vectors @ vectors.T)[np.triu(people[:, None] != people)]
+        yield f"textures, {name}: at most {cosines.max():.2f} in {len(cosines):,} pairs of different people"
+
+
 STUDIES: dict[str, Callable[[Recognizer], Iterator[str]]] = {
     "lfw": lfw,
     "households": lambda r: households.web_households(r.model, households.photos_of(r.model, "lfw.zip")),
     "visits": households.stranger_visits,
     "same-camera": same_camera,
+    "textures": textures,
     "groups": lambda recognizer: households.groups(recognizer.model),
     "detector": detector,
     "range": range_of_faces,

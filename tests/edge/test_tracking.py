@@ -89,6 +89,63 @@ def test_a_still_scene_is_seldom_searched(recognizer, monkeypatch):
     assert play(recognizer, noisy_frames(EMPTY, 10, noise=6) * 12)[1] == [] and 1 <= len(searches) <= 4
 
 
+def test_a_face_that_stays_the_same_is_embedded_once_a_second(recognizer, monkeypatch):
+    crops, embed = [], recognizer.model.embed
+    monkeypatch.setattr(recognizer.model, "embed", lambda crop: crops.append(crop) or embed(crop))
+    assert play(recognizer, noisy_frames(AT_DOOR, 10) * 10)[0][-1] == ["Ann"] and 5 <= len(crops) <= 6
+
+
+@pytest.mark.parametrize("speed", [0.2, 1, 6])
+def test_the_box_keeps_up_with_a_moving_face(recognizer, speed):
+    for step in range(60):
+        frame = scene((ANN, 140 + speed * step, 240))
+        (followed,), (found,) = recognizer.track(frame), recognizer.identify(frame)
+        assert np.abs(followed.landmarks - found.landmarks).mean() < 0.04 * found.box[2]
+
+
+@pytest.mark.parametrize("length", [10, 200])
+def test_a_member_who_fades_into_a_stranger_loses_the_name(recognizer, length):
+    fade = [cv2.addWeighted(STRANGER, n / length, AT_DOOR, 1 - n / length, 0) for n in range(length)]
+    shown, events = play(recognizer, [AT_DOOR] * 10 + fade + [STRANGER] * 20)
+    assert ["Ann"] not in shown[15 + length * 7 // 10 :] and arrivals(events).count(("recognized", "Ann")) == 1
+
+
+def test_a_bright_edge_does_not_make_two_faces_one_picture(recognizer):
+    ann, bea = (recognizer.identify(frame)[0].landmarks for frame in (AT_DOOR, STRANGER))
+    onto = cv2.estimateAffinePartial2D(bea, ann, method=cv2.LMEDS)[0]
+    frames = [frame // 3 for frame in (AT_DOOR, cv2.warpAffine(STRANGER, onto, (640, 480)))]
+    for frame in frames:
+        frame[:, int(ann[:2, 0].mean()) + 20 :][:, :4] = 255
+    shown, _ = play(recognizer, frames[:1] * 6 + frames[1:] * 30)
+    assert shown[5] == ["Ann"] and ["Ann"] not in shown[11:]
+
+
+def less_like(vector, cosine):
+    apart = np.roll(vector, 1) - vector * (np.roll(vector, 1) @ vector)
+    return cosine * vector + (1 - cosine**2) ** 0.5 * apart / np.linalg.norm(apart)
+
+
+def test_enrolling_someone_else_leaves_a_visit_alone(recognizer, monkeypatch):
+    ann, events = recognizer.identify(portrait(ANN))[0].embedding, []
+    monkeypatch.setattr("pyraface.edge.tracker.STALE", 0)
+    for number in range(300):
+        if number == 200:
+            recognizer.gallery.add("Zed", [(np.zeros((112, 112, 3), np.uint8), -ann)], recognizer.roster.embedder)
+        monkeypatch.setattr(recognizer.model, "embed", lambda crop, n=number: less_like(ann, 0.85 if n < 3 else 0.5))
+        recognizer.track(AT_DOOR)
+        events += [event.kind for event in recognizer.events]
+    assert events == ["recognized"]
+
+
+def test_a_member_taken_for_a_stranger_for_a_while_leaves_no_visit_open(recognizer, monkeypatch):
+    ann, cosines = recognizer.identify(portrait(ANN))[0].embedding, iter([1] * 3 + [0.3] * 12 + [0.9] * 99)
+    monkeypatch.setattr("pyraface.edge.tracker.STALE", 0)
+    monkeypatch.setattr(recognizer.model, "embed", lambda crop: less_like(ann, next(cosines)))
+    _, events = play(recognizer, [AT_DOOR] * 90)
+    assert arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
+    assert [event[:2] for event in events[2:]] == [("left", None), ("left", "Ann")]
+
+
 def test_a_rename_or_removal_reaches_a_face_in_view(recognizer):
     def shown():
         return [[face.name for face in recognizer.track(AT_DOOR)] for _ in range(8)][-1]
@@ -110,13 +167,11 @@ def test_a_removal_reaches_someone_who_stepped_out(recognizer):
 
 
 def test_an_enrolled_look_alike_is_not_shown_under_the_others_name(recognizer, monkeypatch):
-    ann = recognizer.identify(portrait(ANN))[0].embedding
-    apart = np.roll(ann, 1) - ann * (np.roll(ann, 1) @ ann)
-    twin = 0.8 * ann + 0.6 * apart / np.linalg.norm(apart)
+    twin = less_like(recognizer.identify(portrait(ANN))[0].embedding, 0.8)
     recognizer.gallery.add("Twin", [(np.zeros((112, 112, 3), np.uint8), twin)], recognizer.roster.embedder)
     assert [recognizer.track(AT_DOOR) for _ in range(9)][-1][0].name == "Ann"
     monkeypatch.setattr(recognizer.model, "embed", lambda crop: twin)
-    assert [recognizer.track(AT_DOOR) for _ in range(9)][-1][0].name == "Twin"
+    assert [recognizer.track(STRANGER) for _ in range(9)][-1][0].name == "Twin"
 
 
 def test_a_stranger_with_only_poor_views_is_still_reported(recognizer):
