@@ -15,7 +15,7 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import BUILTIN_MODEL, replacing
 from pyraface.edge.preprocess import Preprocess
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 MAX_UNPACKED = 2**30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, AttributeError)
@@ -54,6 +54,8 @@ class Bundle:
                 fields = json.loads(archive.read(MANIFEST))
             if fields["format"] > FORMAT:
                 raise PyrafaceError(f"{file}: has format {fields['format']}, newer than {FORMAT}; upgrade Pyraface")
+            if fields["format"] < FORMAT:
+                raise PyrafaceError(f"{file}: was written before the first release; export its run again")
             if fields.pop("seal") != _seal(fields):
                 raise _damaged(file, "its manifest was altered")
             del fields["format"]

@@ -14,20 +14,25 @@ from pyraface.edge.align import similarity, warp
 from pyraface.edge.boxes import Box, Detection, distinct
 from pyraface.edge.runtimes import Network
 
-STRIDE = 8  # pixels to a cell of the proposer's map
+DETECTOR_NETS = ("proposer", "refiner")
+STRIDE, BLOCK = 8, 16  # pixels to a cell of the proposer's map, and to the 2x2 cells that it answers for at once
+WHOLE, BAND = 600_000, 320  # a level of more pixels is scanned in bands of this many rows, to bound the memory
 SMALLEST = 16  # what a face of `min_face` pixels is shrunk to
 LEVEL = 4  # each level of the pyramid finds faces up to this many times the smallest
 ANCHOR = 28  # the size of a proposal whose size output is zero
-VIEW = 48  # the refiner's input
-CONTEXT = 1.4  # how much more than the face the refiner sees
+VIEW = 64  # the refiner's input
+CONTEXT = 1.4  # how much more than the face the refiner sees; with more, it takes heads for faces
 # Outputs share one int8 scale, so each is trained to about the same range: these undo that.
 LOGIT, REACH = 8.0, 0.4
 
-PROPOSE, PLAUSIBLE, FOLLOW = 0.18, 0.2, 0.4  # confidence needed to be looked at, looked at twice, and kept in view
+# The confidence that a face needs:
+PROPOSE, PROPOSE_MOVING = 0.2, 0.35  # to be looked at; more in a part of a stream, which a sweep searches again
+PLAUSIBLE, PLAIN = 0.2, 0.997  # to be looked at twice, and to need only one look
+FOLLOW = 0.4  # to be kept in view
+SURE, CERTAIN = 0.985, 0.998  # on someone's chest, where prints and hands are
+PLACES = 256  # faces of 40 pixels that fit in the 640-pixel scenes on which the threshold is set
 
-SURE, CERTAIN = 0.985, 0.998  # and needed on someone's chest, where prints and hands are
-
-FINE, ROUGH = (2.4, 4.8), (6.0,)  # scales above which a view is averaged down; a first look may alias more
+FINE, ROUGH = (2.4, 4.8), (6.0,)  # scales above which a view is averaged down; a doubtful look may alias more
 _PEAK = np.ones((3, 3), np.uint8)
 
 
@@ -61,19 +66,32 @@ def pyramid(picture: np.ndarray, min_face: float) -> Iterator[tuple[np.ndarray, 
         level = cv2.resize(cv2.resize(level, (2 * columns, 2 * rows)), (columns, rows))
 
 
+def _scan(network: Network, level: np.ndarray) -> np.ndarray:
+    """The proposer's score, centre and log size for each cell of a level, as four maps."""
+    rows, columns = level.shape[:2]
+    if rows % BLOCK or columns % BLOCK:
+        level = cv2.copyMakeBorder(level, 0, -rows % BLOCK, 0, -columns % BLOCK, cv2.BORDER_CONSTANT)
+    if rows * columns < WHOLE or rows <= BAND:
+        blocks = network(level)
+    else:
+        blocks = np.empty((len(level) // BLOCK, level.shape[1] // BLOCK, 16), np.float32)
+        for top in (*range(0, len(level) - BAND, BAND - 4 * BLOCK), len(level) - BAND):
+            edge = 2 * bool(top)  # blocks too near a cut to see a whole face; the next band mends those at the foot
+            blocks[top // BLOCK + edge : (top + BAND) // BLOCK] = network(level[top : top + BAND])[edge:]
+    rows, columns = blocks.shape[:2]
+    return blocks.reshape(rows, columns, 4, 2, 2).transpose(2, 0, 3, 1, 4).reshape(4, 2 * rows, 2 * columns)
+
+
 def propose(network: Network, picture: np.ndarray, min_face: float, least: float = PROPOSE) -> list[tuple[float, Box]]:
     """Squares that may hold a face, each after its log odds, the likeliest first."""
     found = []
     floor = _odds(least) / LOGIT
     for level, across, down in pyramid(picture, min_face):
-        rows, columns = level.shape[:2]
-        if rows % 16 or columns % 16:  # few shapes mean few plans for the runtime to keep
-            level = cv2.copyMakeBorder(level, 0, -rows % 16, 0, -columns % 16, cv2.BORDER_CONSTANT)
-        cells = network(level)  # (rows / 8, columns / 8, 4): score, centre, log size
-        scores = np.ascontiguousarray(cells[..., 0])
+        cells = _scan(network, level)
+        scores = cells[0]
         for index in np.flatnonzero(scores >= np.maximum(cv2.dilate(scores, _PEAK), floor)).tolist():
             row, column = divmod(index, scores.shape[1])
-            score, right, below, growth = cells[row, column].tolist()
+            score, right, below, growth = cells[:, row, column].tolist()
             size = ANCHOR * math.exp(growth) * across
             centre = complex((column + 0.5 + 2 * right) * STRIDE * across, (row + 0.5 + 2 * below) * STRIDE * down)
             found.append((LOGIT * score, Box.around(centre, size, size)))
@@ -105,16 +123,19 @@ class Cascade:
     ) -> list[Detection]:
         left, top, width, height = (region or Box(0, 0, *picture.shape[1::-1])).clipped(*picture.shape[1::-1])
         known = list(known)
-        proposals = propose(self.proposer, picture[top : top + height, left : left + width], min_face)
+        least = PROPOSE if region is None else PROPOSE_MOVING
+        proposals = propose(self.proposer, picture[top : top + height, left : left + width], min_face, least)
         taken, found = known.copy(), []
         for odds, box in proposals:
             box = box._replace(x=box.x + left, y=box.y + top)
-            if box.size < 0.6 * min_face or any(box.iou(other) > 0.3 for other in taken):
+            if box.size < 0.6 * min_face or any(box.area < 1.5 * face.area and box.covers(face) for face in taken):
                 continue
             if _chance(odds) < _needed(box, taken) == CERTAIN:
                 continue
             face = self._judge(picture, box, odds)
-            if face and face.confidence >= _needed(face.box, taken):
+            if not face or face.confidence < self._threshold_in(picture, face.box, min_face):
+                continue
+            if face.confidence >= _needed(face.box, taken):
                 found.append(face)
                 taken.append(face.box)
         if not taken and region is None and 0.6 * height < width < 1.1 * height:  # a crop too tight to show a head
@@ -128,12 +149,20 @@ class Cascade:
             found = self._refine(picture, found.box, found.roll)
         return found if found.confidence >= max(FOLLOW, _needed(found.box, others)) else None
 
+    def _threshold_in(self, picture: np.ndarray, box: Box, min_face: float) -> float:
+        """A large picture has more places for a small false face, so each must be less likely."""
+        places = picture.shape[0] * picture.shape[1] / max(box.size, min_face) ** 2
+        return _chance(_odds(self.threshold) + 0.7 * math.log(max(places / PLACES, 1)))
+
     def _judge(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
-        first = self._refine(picture, box, 0.0, ROUGH)
+        strong = odds > 3
+        first = self._refine(picture, box, 0.0, FINE if strong else ROUGH)
         if first.confidence < PLAUSIBLE:
             return None
+        if strong and first.confidence > PLAIN and abs(first.roll) < 0.12 and first.box.iou(box) > 0.7:
+            return first
         second = self._refine(picture, first.box, first.roll)  # centred and upright, so its points are finer
-        confidence = _chance((_odds(first.confidence) + _odds(second.confidence)) / 2 + 0.6 * min(odds, 0))
+        confidence = _chance(0.3 * _odds(first.confidence) + 0.7 * _odds(second.confidence) + 0.3 * min(odds, 0))
         return second._replace(confidence=confidence) if confidence >= self.threshold else None
 
     def _refine(self, picture: np.ndarray, box: Box, roll: float, steps: tuple[float, ...] = FINE) -> Detection:

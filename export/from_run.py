@@ -1,26 +1,20 @@
 """`pyraface export RUN`: convert, quantise, pass the gate, calibrate, and only then write the bundle."""
 
 import hashlib
-import logging
-import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from pyraface.edge.bundle import Bundle, Manifest
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.matching import Person
 from pyraface.edge.model import Model
 from pyraface.export import gate
-from pyraface.export.graph import for_device
-from pyraface.export.pack import DETECTOR_NETS, add_builtin_detector, add_yunet
-from pyraface.export.quantise import CALIBRATIONS, quantise
+from pyraface.export.convert import convert
+from pyraface.export.pack import add_detector
 from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
 from pyraface.export.to_onnx import to_onnx
-from pyraface.export.to_tflite import to_tflite
 from pyraface.train.data import TRAIN, TWIN_PEOPLE
 from pyraface.train.runs import Run
 
@@ -30,8 +24,6 @@ trained on, and a set of fewer than {TWIN_PEOPLE} has none to spare. Choose one:
   --strangers FOLDER      calibrate on photos of other people
   pyraface train pcnn     start from the pretrained PCNN, which needs no strangers
   --closed-set            always name the nearest person, where no stranger can come"""
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,8 +49,8 @@ def export_run(run: Run, out: Path, options: ExportOptions) -> list[gate.Row]:
     identity = b"".join(tensor.raw_data for tensor in graph.graph.initializer) + repr(run.preprocess).encode()
     bundle = Bundle(Manifest(run.network, run.preprocess, hashlib.sha256(identity).hexdigest()[:16]))
     networks = {"embedder": (graph, pictures)}
-    rows = _convert(bundle, networks, options.int8, lambda written: gate.measure_embedder(written, data, precision))
-    rows += _add_detector(bundle, options)
+    rows = convert(bundle, networks, options.int8, lambda written: gate.measure_embedder(written, data, precision))
+    rows += add_detector(bundle, options.detector, options.int8)
     if run.people and options.people:
         model = Model(bundle)
         people = [Person.of(n, list(map(model.embed_steadily, crops[labels == i]))) for i, n in enumerate(run.people)]
@@ -73,49 +65,3 @@ def export_run(run: Run, out: Path, options: ExportOptions) -> list[gate.Row]:
     bundle.manifest.accuracy = {"test_error": run.metrics.get("test_error"), "files": [asdict(row) for row in rows]}
     bundle.save(out)
     return rows
-
-
-def _add_detector(bundle: Bundle, options: ExportOptions) -> list[gate.Row]:
-    if options.detector is None:
-        add_builtin_detector(bundle, options.int8)
-        return []
-    if not Path(options.detector).is_dir():
-        add_yunet(bundle, options.detector)
-        return []
-    run = Run.load(Path(options.detector))
-    if run.network != "detector":
-        raise PyrafaceError(f"{options.detector}: not a detector; give a run of `pyraface train detector`")
-    bundle.manifest.detector_threshold = run.settings["threshold"]
-    networks = {
-        net: (to_onnx(run.model.get_submodule(net), run.arrays[net].shape[1:]), list(run.arrays[net]))
-        for net in DETECTOR_NETS
-    }
-    held = (run.arrays["scenes"], run.arrays["boxes"], "int8" if options.int8 else "float")
-    return _convert(bundle, networks, options.int8, lambda written: gate.measure_detector(written, *held))
-
-
-def _convert(
-    bundle: Bundle,
-    networks: dict[str, tuple[onnx.ModelProto, list[np.ndarray]]],
-    int8: bool,
-    measure: Callable[[Bundle], list[gate.Row]],
-) -> list[gate.Row]:
-    """Add the networks' files to the bundle, trying each way of calibrating until one passes the gate."""
-    for calibration in CALIBRATIONS if int8 else ("float",):
-        for name, (graph, pictures) in networks.items():
-            plain = for_device(graph, any_size=name == "proposer")
-            final = for_device(quantise(graph, pictures, calibration), name == "proposer") if int8 else plain
-            precision = "int8" if int8 else "float"
-            bundle.add(f"{name}.float.onnx", plain.SerializeToString())
-            bundle.add(f"{name}.{precision}.onnx", final.SerializeToString())
-            bundle.add(f"{name}.{precision}.tflite", to_tflite(final))
-        with tempfile.TemporaryDirectory() as folder:
-            bundle.save(Path(folder, "trial"))
-            rows = measure(Bundle.open(Path(folder, "trial")))
-        try:
-            gate.check(rows)
-        except gate.GateError as error:
-            log.warning("%s\nwith %s ranges, %s", gate.table(rows), calibration, error)
-        else:
-            return rows
-    raise gate.GateError("no conversion kept the accuracy, so no bundle was written; train longer, or leave out --int8")

@@ -7,10 +7,12 @@ import numpy as np
 
 from pyraface.edge.boxes import Box
 from pyraface.edge.bundle import Bundle
+from pyraface.edge.cascade import DETECTOR_NETS, Cascade
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.metrics import error_rate, nearest, templates
 from pyraface.edge.model import Model
 from pyraface.edge.pictures import decode_picture
+from pyraface.edge.runtimes import open_runtime
 from pyraface.train.data import TEST, TRAIN, VALIDATION, Dataset
 from pyraface.train.detector_score import score_detector
 
@@ -33,17 +35,17 @@ class Row:
     milliseconds: float
 
 
-def _variants(bundle: Bundle, precision: str) -> list[Model]:
-    """Float ONNX, which is the reference, and then each file that a device would run."""
-    pairs = dict.fromkeys((("onnx", "float"), ("onnx", precision), ("litert", precision)))
-    return [Model(bundle, runtime, precision=kind) for runtime, kind in pairs]
+def _variants(precision: str) -> list[tuple[str, str]]:
+    """Runtimes and precisions: float ONNX, which is the reference, and then each file that a device would run."""
+    return list(dict.fromkeys((("onnx", "float"), ("onnx", precision), ("litert", precision))))
 
 
 def measure_embedder(bundle: Bundle, data: Dataset, precision: str) -> list[Row]:
     """Accuracy is that of the nearest template, as on the device."""
     (known, labels), (held, truth) = data.part(TRAIN), data.part(VALIDATION, TEST)
     rows, reference = [], None
-    for model in _variants(bundle, precision):
+    for runtime, kind in _variants(precision):
+        model = Model(bundle, runtime, precision=kind)
         enrolled, start = templates(model.embed_all(known), labels), time.process_time()
         vectors = model.embed_all(held)
         spent = 1000 * (time.process_time() - start) / len(held)
@@ -59,13 +61,15 @@ def measure_detector(bundle: Bundle, scenes: np.ndarray, boxes: np.ndarray, prec
     """Accuracy is the share of faces found. The scenes are JPEG files' bytes."""
     truth = [[Box(*box) for box in boxes[boxes[:, 0] == index, 1:].tolist()] for index in range(len(scenes))]
     pictures, rows, reference = list(map(decode_picture, scenes)), [], None
-    for model in _variants(bundle, precision):
-        detector, start = model.detector, time.process_time()
+    for name, kind in _variants(precision):
+        runtime = open_runtime(name, 1)
+        files = [bundle.read(f"{net}.{kind}.{runtime.suffix}") for net in DETECTOR_NETS]
+        proposer, refiner = map(runtime.load, files)
+        detector, start = Cascade(proposer, refiner, bundle.manifest.detector_threshold), time.process_time()
         found = score_detector(detector, zip(pictures, truth)).faces > 0
         spent = 1000 * (time.process_time() - start) / len(scenes)
         reference = found if reference is None else reference
-        size = sum(len(bundle.read(model.file.replace("embedder", net))) for net in ("proposer", "refiner")) // 1000
-        file = model.file.replace("embedder", "detector")
+        file, size = f"detector.{kind}.{runtime.suffix}", sum(map(len, files)) // 1000
         rows.append(Row(file, len(found), float(found.mean()), 1 - error_rate(found, reference), None, size, spent))
     return rows
 

@@ -1,10 +1,11 @@
-"""Put ready-made networks into a bundle. Nothing here needs PyTorch."""
+"""Put ready-made networks into a bundle. That needs no PyTorch."""
 
 import hashlib
 import json
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
 from pyraface.edge.bundle import Bundle, Manifest
+from pyraface.edge.cascade import DETECTOR_NETS
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.foreign import STYLES, InputStyle
 from pyraface.edge.model import YUNET, Model
@@ -23,24 +25,31 @@ from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strange
 from pyraface.export.to_tflite import to_tflite
 from pyraface.export.zoo import ZOO, obtain
 
+if TYPE_CHECKING:
+    from pyraface.export.gate import Row
+
 SFACE_TABLE = Path(__file__).with_name("sface.npz")  # written by scripts/calibrate_sface.py
-DETECTOR_NETS = ("proposer", "refiner")
 
 
-def add_builtin_detector(bundle: Bundle, int8: bool = True) -> None:
-    builtin = Bundle.open()
-    bundle.manifest.detector_threshold = builtin.manifest.detector_threshold
+def add_detector(bundle: Bundle, given: str | None, int8: bool = True) -> "list[Row]":
+    """The built-in detector, YuNet, or a run's. Only the last needs PyTorch, and has rows from the gate."""
+    if given and not Path(given).is_dir():
+        content = obtain(given, "yunet")
+        bundle.manifest.detector, bundle.manifest.detector_threshold = "yunet", YuNet(content).threshold
+        bundle.add(YUNET, content)
+        return []
+    source, rows = Bundle.open(), []
+    if given:
+        from pyraface.export.convert import replace_detector
+
+        rows = replace_detector(source, Path(given), int8)
+    bundle.manifest.detector_threshold = source.manifest.detector_threshold
     for net in DETECTOR_NETS:
         for kind in ("float.onnx", "int8.onnx", "int8.tflite") if int8 else ("float.onnx",):
-            bundle.add(f"{net}.{kind}", builtin.read(f"{net}.{kind}"))
+            bundle.add(f"{net}.{kind}", source.read(f"{net}.{kind}"))
         if not int8:
-            bundle.add(f"{net}.float.tflite", to_tflite(onnx.load_from_string(builtin.read(f"{net}.float.onnx"))))
-
-
-def add_yunet(bundle: Bundle, given: str) -> None:
-    content = obtain(given, "yunet")
-    bundle.manifest.detector, bundle.manifest.detector_threshold = "yunet", YuNet(content).threshold
-    bundle.add(YUNET, content)
+            bundle.add(f"{net}.float.tflite", to_tflite(onnx.load_from_string(source.read(f"{net}.float.onnx"))))
+    return rows
 
 
 def builtin_embedder() -> Bundle:
@@ -137,10 +146,7 @@ def pack(
 ) -> Bundle:
     """Write a bundle from ready-made parts. What is not given is built in."""
     bundle = foreign_embedder(embedder, style, strangers, closed_set) if embedder else builtin_embedder()
-    if detector:
-        add_yunet(bundle, detector)
-    else:
-        add_builtin_detector(bundle)
+    add_detector(bundle, detector)
     if closed_set:
         bundle.manifest.thresholds = None
     elif strangers and not embedder:

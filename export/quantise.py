@@ -17,8 +17,8 @@ from onnx import helper, numpy_helper
 from pyraface.edge.runtimes.onnx import CPU, import_onnxruntime
 
 CALIBRATIONS: dict[str, tuple[str, dict[str, float]]] = {
-    "min-max": ("MinMax", {}),
     "bias-corrected min-max": ("MinMax", {}),
+    "min-max": ("MinMax", {}),
     "99.99th percentile": ("Percentile", {"percentile": 99.99}),
     "mean min-max": ("MinMax", {"CalibMovingAverage": True}),
 }

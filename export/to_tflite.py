@@ -47,11 +47,10 @@ class _Lowering:
     def run(self) -> bytes:
         source = self.graph.input[0]
         shape = tuple(map(int, dimensions(source)))
-        pixels = self.writer.tensor(shape, np.uint8, Quantisation((1.0,)))
-        if self.scales:
-            self.tensors[source.name] = self.writer.operator("QUANTIZE", [pixels], shape, Quantisation((1.0,), -128))
+        if self.scales:  # LiteRT's own step from uint8 to int8 would take a third of the proposer's time
+            pixels = self.tensors[source.name] = self.writer.tensor(shape, np.int8, Quantisation((1.0,), -128))
         else:
-            self.tensors[source.name] = self.writer.operator("DEQUANTIZE", [pixels], shape, None)
+            pixels = self.tensors[source.name] = self.writer.tensor(shape, np.float32)
         for node in self.graph.node:
             name = node.input[0] if node.input else ""
             if node.op_type == "DequantizeLinear" and name in self.constants:
@@ -89,7 +88,7 @@ class _Lowering:
     _lower_Cast = _lower_DequantizeLinear
 
     def _lower_Transpose(self, node: NodeProto, x: Tensor) -> Tensor:
-        if node.output[0] != self.graph.output[0].name and len(self.writer.graph.operators) > 1:
+        if node.output[0] != self.graph.output[0].name and self.writer.graph.operators:
             raise _refuse(node, "only the input and the output may change layout")
         return x
 

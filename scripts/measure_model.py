@@ -10,6 +10,7 @@ import numpy as np
 
 from pyraface.edge.albums import list_items, list_people
 from pyraface.edge.align import align
+from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.evaluation import evaluate, read_pairs
 from pyraface.edge.metrics import fold_accuracy
 from pyraface.edge.motion import texture
@@ -37,8 +38,14 @@ def detector(recognizer: Recognizer) -> Iterator[str]:
         return [at_camera_size(i.picture(), boxes.get(i.parts[-1], ())) for n, i in items if split_of(n) == "test"]
 
     scenes, rooms = held_out("scenes-wider.zip"), held_out("scenes-empty.zip")
-    for title, finder in (("detector", recognizer.model.detector), ("YuNet at half size", YuNet(YUNET.read_bytes()))):
-        busy, empty = score_detector(finder, scenes), score_detector(finder, rooms)
+    yunet = YuNet(YUNET.read_bytes())
+    finders = {
+        "detector": (recognizer.model.detector, MIN_FACE),
+        "YuNet at half size": (yunet, MIN_FACE),
+        "YuNet at full size": (yunet, MIN_FACE / 2),
+    }
+    for title, (finder, min_face) in finders.items():
+        busy, empty = score_detector(finder, scenes, min_face), score_detector(finder, rooms, min_face)
         yield (
             f"{title}: {busy.recall():.1%} of {len(busy.faces)} faces found; false boxes: {len(busy.false)} in"
             f" {busy.scenes} scenes, {len(empty.false)} in {empty.scenes} empty rooms"

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from pyraface.edge.albums import list_items
 from pyraface.edge.align import CROP
@@ -22,7 +23,7 @@ from pyraface.train.data import TEST, TRAIN
 from pyraface.train.degrade import degrade, jitter
 from pyraface.train.detector import DetectorConfig, DetectorNets, train_detector
 from pyraface.train.detector_data import Sampler
-from pyraface.train.detector_score import Outcome, at_camera_size, score_detector
+from pyraface.train.detector_score import SIDE, Outcome, at_camera_size, score_detector
 from pyraface.train.distil import DistilConfig, distil
 from pyraface.train.layers import as_network
 from pyraface.train.pcnn import LARGE, PCNN
@@ -66,10 +67,11 @@ def distil_run(
     folder: Path,
     seed: int = 0,
     start: Path | None = None,
+    loaders: int | None = None,
 ) -> Run:
     job = f"{config} {teacher} {start} {hashlib.sha256(faces[::16].tobytes()).hexdigest()}"
-    trainer = Trainer(folder, seed, job, save_seconds=60)
-    labeller = Teacher(*teacher, Preprocess())
+    trainer = Trainer(folder, seed, job, save_seconds=60, loaders=loaders)
+    labeller = Teacher(*teacher, Preprocess(), 1 if trainer.loaders else torch.get_num_threads())
     model = PCNN(replace(LARGE, dimensions=labeller.dimensions)) if start is None else Run.load(start).model
     if not isinstance(model, PCNN) or model.config.channels != 3:
         raise PyrafaceError(f"{start}: not a distilled PCNN; give a run of `pyraface train distil`")
@@ -88,11 +90,14 @@ def embedder_run(model: PCNN, faces: np.ndarray, trainer: Trainer) -> Run:
     return Run("pcnn", model, arrays={"crops": crops, "labels": labels, "split": split})
 
 
-def detector_run(sources: list[Path], teacher: Path, config: DetectorConfig, folder: Path, seed: int = 0) -> Run:
+def detector_run(
+    sources: list[Path], teacher: Path, config: DetectorConfig, folder: Path, seed: int = 0, loaders: int | None = None
+) -> Run:
     scenes = load_scenes(sources, YuNet(teacher.read_bytes()))
     if not all(any(scene.sure for scene in scenes if scene.split == split) for split in ("train", "validation")):
         raise PyrafaceError("too few scenes with faces to train and validate a detector; give hundreds at the least")
-    trainer, nets = Trainer(folder, seed, f"{config} {sources} {len(scenes)}", save_seconds=60), DetectorNets()
+    trainer = Trainer(folder, seed, f"{config} {sources} {len(scenes)}", save_seconds=60, loaders=loaders)
+    nets = DetectorNets()
     train_detector(nets, scenes, config, trainer)
     run = scored_detector(nets, scenes)
     run.settings |= asdict(config)
@@ -103,12 +108,14 @@ def detector_run(sources: list[Path], teacher: Path, config: DetectorConfig, fol
 def scored_detector(nets: DetectorNets, scenes: list[Scene]) -> Run:
     """Choose the threshold on the validation scenes, and measure on the test scenes."""
     published = [scene for scene in scenes if scene.published] or scenes
-    held = {
-        split: [at_camera_size(s.picture, [face.box for face in s.faces]) for s in published if s.split == split]
-        for split in ("validation", "test")
-    }
     detector = Cascade(as_network(nets.proposer), as_network(nets.refiner), PLAUSIBLE)
-    validation, test = (score_detector(detector, held[split]) for split in held)
+
+    def scored(split: str, *sides: int) -> Outcome:
+        held = [(s.picture, [face.box for face in s.faces]) for s in published if s.split == split]
+        return score_detector(detector, (at_camera_size(*scene, side) for scene in held for side in sides))
+
+    # False boxes are so few that one size of each scene would leave the threshold to chance.
+    validation, test = scored("validation", *range(SIDE - 80, SIDE + 81, 40)), scored("test", SIDE)
     threshold = _threshold(validation)
     metrics = {"recall": test.recall(threshold), "false_boxes_in_100_scenes": test.false_per_100(threshold)}
     sampler, rng = Sampler([scene for scene in scenes if scene.split == "train"]), np.random.default_rng(0)

@@ -1,6 +1,7 @@
-"""Train the detector: first the proposer, then the refiner on the proposer's mistakes, and again on its own."""
+"""Train the detector: first the proposer, and then the refiner on the proposer's mistakes."""
 
-from dataclasses import dataclass, replace
+import multiprocessing
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,19 +9,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyraface.edge import cascade
-from pyraface.train.detector_data import Sampler
-from pyraface.train.layers import Block, stage
-from pyraface.train.mining import Mistake, proposer_mistakes, refiner_mistakes
+from pyraface.train.detector_data import Sampler, Spot
+from pyraface.train.layers import stage
+from pyraface.train.mining import mistakes
 from pyraface.train.optimizers import muon
 from pyraface.train.scenes import Scene
 from pyraface.train.trainer import Phase, Trainer
 
+Arrays = tuple[np.ndarray, ...]
+
 
 @dataclass(frozen=True)
 class DetectorConfig:
-    proposer_steps: int = 16_000
-    refiner_steps: int = 30_000
-    batch: int = 64
+    proposer_steps: int = 32_000
+    refiner_steps: int = 36_000
+    batch: int = 64  # a multiple of four
     rate: float = 4e-3
     decay: float = 0.05
 
@@ -29,10 +32,10 @@ class DetectorNets(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         stem = nn.Sequential(nn.Conv2d(3, 16, 6, stride=4, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU())
-        self.proposer = nn.Sequential(stem, stage(16, 32, 2), nn.Conv2d(32, 4, 1))
-        top = nn.Sequential(nn.Conv2d(64, 128, 3, bias=False), nn.BatchNorm2d(128), nn.ReLU())
+        self.proposer = nn.Sequential(stem, stage(16, 32, 1), stage(32, 64, 2), nn.Conv2d(64, 16, 1))
+        top = nn.Sequential(nn.Conv2d(80, 96, 4, bias=False), nn.BatchNorm2d(96), nn.ReLU())
         self.refiner = nn.Sequential(
-            stage(3, 16, 0), stage(16, 32, 1), stage(32, 48, 1), stage(48, 64, 0), Block(64), top, nn.Conv2d(128, 15, 1)
+            stage(3, 16, 0), stage(16, 32, 1), stage(32, 64, 1), stage(64, 80, 1), top, nn.Conv2d(96, 15, 1)
         )
         for network in (self.proposer, self.refiner):
             for parameter in network[-1].parameters():
@@ -43,49 +46,66 @@ def train_detector(nets: DetectorNets, scenes: list[Scene], config: DetectorConf
     sampler = Sampler([scene for scene in scenes if scene.split == "train"])
     trainer.place(nets)
     _train_proposer(nets.proposer, sampler, config, trainer)
-    mistakes = proposer_mistakes(nets.proposer, sampler.scenes)
-    _train_refiner("refiner", nets.refiner, sampler, mistakes, config, trainer)
-    harder = refiner_mistakes(nets.proposer, nets.refiner, sampler, views=config.refiner_steps)
-    again = replace(config, refiner_steps=max(config.refiner_steps * 2 // 5, 1), rate=config.rate / 3)
-    _train_refiner("refiner again", nets.refiner, sampler, mistakes[::4] + harder, again, trainer)
+    spots, odds = mistakes(nets.proposer, sampler, views=3 * config.refiner_steps)
+    _train_refiner(nets.refiner, sampler, spots, odds, config, trainer)
+
+
+def _tiled(crops: np.ndarray) -> np.ndarray:
+    """Each four crops as one picture. The proposer sees farther than a crop, and must not lean on the padding."""
+    _, side, _, channels = crops.shape
+    return crops.reshape(-1, 2, 2, side, side, channels).swapaxes(2, 3).reshape(-1, 2 * side, 2 * side, channels)
 
 
 def _train_proposer(model: nn.Module, sampler: Sampler, config: DetectorConfig, trainer: Trainer) -> None:
-    def loss(step: int, rng: np.random.Generator) -> Tensor:
+    def draw(rng: np.random.Generator) -> Arrays:
         crops, targets = map(np.stack, zip(*(sampler.patch(rng) for _ in range(config.batch))))
-        with trainer.autocast(cpu_too=True):
-            output = model(trainer.pixels(crops)).float()
-        target = trainer.tensor(targets)
-        face, counts = target[:, 0], target[:, 1]
-        wrong = functional.binary_cross_entropy_with_logits(output[:, 0] * cascade.LOGIT, face, reduction="none")
-        placing = (output[:, 1:] - target[:, 2:]).abs().sum(1)
-        return ((wrong * counts * (1 + face)).sum() + 2 * (placing * face).sum()) / face.sum().clamp_min(1)
+        return _tiled(crops), _tiled(targets.transpose(0, 2, 3, 1))
 
-    trainer.fit(
-        Phase("proposer", model, loss, muon(model, config.rate, config.decay), config.proposer_steps, every=500)
-    )
+    def loss(step: int, batch: Arrays) -> Tensor:
+        with trainer.autocast(cpu_too=True):
+            blocks = model(trainer.pixels(batch[0])).float()
+        output, target = functional.pixel_shuffle(blocks, 2), trainer.tensor(batch[1]).permute(0, 3, 1, 2)
+        face, counts, placed = target[:, :3].unbind(1)
+        wrong = functional.binary_cross_entropy_with_logits(output[:, 0] * cascade.LOGIT, face, reduction="none")
+        placing = (output[:, 1:] - target[:, 3:]).abs().sum(1)
+        return ((wrong * counts * (1 + face)).sum() + 1.5 * (placing * placed).sum()) / face.sum().clamp_min(1)
+
+    optimizers = muon(model, config.rate, config.decay)
+    trainer.fit(Phase("proposer", model, loss, optimizers, config.proposer_steps, every=500, draw=draw))
 
 
 def _train_refiner(
-    name: str, model: nn.Module, sampler: Sampler, mistakes: list[Mistake], config: DetectorConfig, trainer: Trainer
+    model: nn.Sequential,
+    sampler: Sampler,
+    spots: list[Spot],
+    odds: np.ndarray,
+    config: DetectorConfig,
+    trainer: Trainer,
 ) -> None:
-    hardness = np.full(len(mistakes), 0.3)  # a mistake is drawn by how much it fooled the refiner of late
+    # A mistake is drawn by how much it fooled a network of late. The loaders share this array.
+    hardness = np.ctypeslib.as_array(multiprocessing.RawArray("d", len(spots)))
+    hardness[:] = 1 / (1 + np.exp(-odds))
     count = config.batch
 
-    def loss(step: int, rng: np.random.Generator) -> Tensor:
+    def draw(rng: np.random.Generator) -> Arrays:
         crops, targets = zip(*(sampler.positive(rng) for _ in range(count)))
         running = np.cumsum(hardness + 0.02)
-        chosen = np.searchsorted(running, rng.random(count * 3 // 4) * running[-1])
-        others = [sampler.negative(picture, box, rng) for picture, box in (mistakes[index] for index in chosen)]
+        chosen = np.searchsorted(running, rng.random(count) * running[-1])
+        others = [sampler.negative(spots[index], rng) for index in chosen]
+        return np.stack([*crops, *others]), np.stack(targets), chosen
+
+    def loss(step: int, batch: Arrays) -> Tensor:
+        crops, targets, chosen = batch
         with trainer.autocast(cpu_too=True):
-            features = model[:-1](trainer.pixels(np.stack([*crops, *others])))  # type: ignore[index]
-        output = model[-1](features.float()).flatten(1)  # type: ignore[index]
+            features = model[:-1](trainer.pixels(crops))
+        output = model[-1](features.float()).flatten(1)
         logits = output[:, 0] * cascade.LOGIT
         hardness[chosen] = (hardness[chosen] + logits[count:].detach().sigmoid().cpu().numpy()) / 2
         face = (torch.arange(len(logits), device=logits.device) < count).float()
-        target = trainer.tensor(np.stack(targets))
+        target = trainer.tensor(targets)
         error = (output[:count, 1:] - target.nan_to_num()).abs() * target.isfinite()
         judging = functional.binary_cross_entropy_with_logits(logits, face * 0.998 + 0.001)
         return judging + 2 * error[:, :4].mean() + 8 * error[:, 4:].mean()
 
-    trainer.fit(Phase(name, model, loss, muon(model, config.rate, config.decay), config.refiner_steps, every=500))
+    optimizers = muon(model, config.rate, config.decay)
+    trainer.fit(Phase("refiner", model, loss, optimizers, config.refiner_steps, every=500, draw=draw))

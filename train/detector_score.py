@@ -24,16 +24,18 @@ class Outcome(NamedTuple):
         return float(100 * (self.false >= threshold).sum() / max(self.scenes, 1))
 
 
-def at_camera_size(picture: np.ndarray, boxes: Iterable[Box]) -> tuple[np.ndarray, list[Box]]:
-    scale = SIDE / max(picture.shape)
-    return cv2.resize(picture, None, fx=scale, fy=scale), [Box(*(side * scale for side in box)) for box in boxes]
+def at_camera_size(picture: np.ndarray, boxes: Iterable[Box], side: int = SIDE) -> tuple[np.ndarray, list[Box]]:
+    scale = side / max(picture.shape)
+    return cv2.resize(picture, None, fx=scale, fy=scale), [Box(*(value * scale for value in box)) for box in boxes]
 
 
-def score_detector(detector: Detector, scenes: Iterable[tuple[np.ndarray, list[Box]]]) -> Outcome:
+def score_detector(
+    detector: Detector, scenes: Iterable[tuple[np.ndarray, list[Box]]], min_face: float = MIN_FACE
+) -> Outcome:
     """A face is found by a box with an IoU of 0.4 or more. A box is false if it has 0.2 with no face of any size."""
     count, faces, false = 0, [], []
     for picture, truth in scenes:
-        found = detector.detect(picture, MIN_FACE)
+        found = detector.detect(picture, min_face)
         count += 1
         for box in truth:
             if box.size >= MIN_FACE:

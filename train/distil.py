@@ -21,6 +21,8 @@ from pyraface.train.pcnn import PCNN
 from pyraface.train.teacher import Teacher
 from pyraface.train.trainer import Phase, Trainer
 
+Batch = tuple[np.ndarray, list[np.ndarray]]  # what the student sees, and each kind of target
+
 
 @dataclass(frozen=True)
 class DistilConfig:
@@ -56,14 +58,15 @@ class PlainForehead:
 class Lessons:
     """A ring of faces with their standardised targets."""
 
-    def __init__(self, faces: np.ndarray, teacher: Teacher, size: int) -> None:
+    def __init__(self, faces: np.ndarray, teacher: Teacher, size: int, shares: int) -> None:
+        """`size` is split between `shares` loaders, each of which fills a copy of its own."""
         self.morpher, self.teacher = Morpher(faces), teacher
         self.forehead = PlainForehead(faces, teacher.student.window[1])
         sample = self._label(min(size, 1024), np.random.default_rng(0))[1]
         self.means = [target.mean(0) for target in sample]
         self.spreads = [(target - mean).std() for target, mean in zip(sample, self.means)]
-        self.faces = np.empty((size, CROP, CROP, 3), np.uint8)
-        self.targets = [torch.empty((size, *mean.shape), dtype=torch.float16) for mean in self.means]
+        self.faces = np.empty((-(-size // shares), CROP, CROP, 3), np.uint8)
+        self.targets = [torch.empty((len(self.faces), *mean.shape), dtype=torch.float16) for mean in self.means]
         self.written = 0
 
     def _label(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
@@ -71,18 +74,26 @@ class Lessons:
         return faces, self.teacher.label(faces)
 
     def add(self, count: int, rng: np.random.Generator) -> None:
+        count = min(count, len(self.faces))
         slots = (self.written + np.arange(count)) % len(self.faces)
         self.faces[slots], targets = self._label(count, rng)
         for store, target, mean, spread in zip(self.targets, targets, self.means, self.spreads):
             store[slots] = ((target - mean) / spread).half()
         self.written += count
 
-    def batch(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
+    def seen_once(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Tensor]:
+        """New faces as the student sees them, with their standardised vectors, past the ring."""
+        faces, (vectors, *_) = self._label(count, rng)
+        return self._views(faces, rng), (vectors - self.means[0]) / self.spreads[0]
+
+    def _views(self, faces: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.stack([degrade(self.teacher.student(jitter(face, rng, 0.8)), rng) for face in faces])
+
+    def batch(self, count: int, rng: np.random.Generator) -> Batch:
         while self.written < min(len(self.faces), 16 * count):
             self.add(count, rng)
         slots = rng.integers(min(self.written, len(self.faces)), size=count)
-        views = [degrade(self.teacher.student(jitter(self.faces[slot], rng, 0.8)), rng) for slot in slots]
-        return np.stack(views), [store[slots] for store in self.targets]
+        return self._views(self.faces[slots], rng), [store[slots].numpy() for store in self.targets]
 
 
 class Student(nn.Module):
@@ -111,25 +122,28 @@ def distil(
     `refit` first aims a finished model's output layers, which whitening has turned, at the teacher again.
     """
     held = min(500, len(faces) // 10)
-    lessons = Lessons(faces[:-held], teacher, config.memory)
+    lessons = Lessons(faces[:-held], teacher, config.memory, max(trainer.loaders, 1))
     unseen = trainer.pixels(np.stack([teacher.student(face) for face in faces[-held:]]))
     answers = (teacher.label(faces[-held:])[0] - lessons.means[0]).to(trainer.device)
     if refit:
         trainer.place(model.eval())
-        views, (targets, *_) = lessons.batch(min(config.memory, 4096), np.random.default_rng(0))
+        views, targets = lessons.seen_once(min(config.memory, 4096), np.random.default_rng(1))
         features = torch.from_numpy(in_batches(model.features, trainer.tensor(views)))
         features = functional.pad(features, (0, 1), value=1)
         ridge = features.T @ features + 1e-3 * features.square().sum(0).mean() * torch.eye(features.shape[1])
-        solution = torch.linalg.solve(ridge, features.T @ targets.float()).to(trainer.device)
+        solution = torch.linalg.solve(ridge, features.T @ targets).to(trainer.device)
         model.set_output_layer(solution[:-1].T, solution[-1])
     student = Student(model, {level: len(mean) for level, mean in zip(teacher.hints, lessons.means[1:])})
     trainer.place(student)
 
-    def loss(step: int, rng: np.random.Generator) -> Tensor:
+    def draw(rng: np.random.Generator) -> Batch:
         lessons.add(config.fresh, rng)
-        views, targets = lessons.batch(config.batch, rng)
+        return lessons.batch(config.batch, rng)
+
+    def loss(step: int, batch: Batch) -> Tensor:
+        views, targets = batch
         with trainer.autocast(cpu_too=True):
-            miss, hints = student(trainer.pixels(views), [target.to(trainer.device) for target in targets])
+            miss, hints = student(trainer.pixels(views), list(map(trainer.tensor, targets)))
         return miss + hints * config.hint_weight * (1 - 0.9 * step / config.steps)
 
     def validate() -> float:
@@ -137,6 +151,6 @@ def distil(
         return 1 - float(functional.cosine_similarity(vectors, answers).mean())
 
     optimizers = muon(student, config.rate, config.decay)
-    trainer.fit(Phase("distil", student, loss, optimizers, config.steps, validate, every=250))
+    trainer.fit(Phase("distil", student, loss, optimizers, config.steps, validate, every=250, draw=draw))
     with torch.no_grad():
         return 1 - validate()

@@ -25,7 +25,7 @@ def import_openvino() -> Any:
 class Teacher:
     """`hints` maps a level of the student to the name of a teacher's tensor that the level learns to predict."""
 
-    def __init__(self, file: Path, style: InputStyle, hints: dict[int, str], student: Preprocess) -> None:
+    def __init__(self, file: Path, style: InputStyle, hints: dict[int, str], student: Preprocess, threads: int) -> None:
         core = import_openvino().Core()
         try:
             model = core.read_model(file)
@@ -35,7 +35,7 @@ class Teacher:
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
             raise PyrafaceError(f"{file}: not an ONNX embedder with one NCHW input and those hints ({cause})") from None
-        self.network = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
+        self.network = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads})
         self.style, self.hints, self.student = style, hints, student
         self.preprocess = Preprocess((width, height), style.window)
         self.dimensions = int(np.prod(self.network.output(0).shape))

@@ -19,6 +19,7 @@ from tqdm import tqdm
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import write_whole
 from pyraface.train.layers import to_input
+from pyraface.train.loader import ahead, count_loaders
 from pyraface.train.optimizers import trapezoid
 
 CHECKPOINT = "checkpoint.pt"
@@ -26,11 +27,11 @@ CHECKPOINT = "checkpoint.pt"
 
 @dataclass
 class Phase:
-    """One stretch of training. `loss` draws its batch from the generator it is given, so resuming repeats nothing."""
+    """One stretch of training. Each step has a generator of its own, so resuming repeats nothing."""
 
     name: str
     model: nn.Module  # all that is checkpointed
-    loss: Callable[[int, np.random.Generator], Tensor]
+    loss: Callable[[int, Any], Tensor]  # of the step, and of what `draw` made or else the generator
     optimizers: list[torch.optim.Optimizer]
     steps: int
     validate: Callable[[], float] | None = None  # an error: lower is better
@@ -38,12 +39,20 @@ class Phase:
     keep_best: bool = False
     schedule: Callable[[float], float] = trapezoid
     frozen: tuple[nn.Module, ...] = ()  # parts whose batch-norm statistics must not move
+    draw: Callable[[np.random.Generator], Any] | None = None  # makes a batch on the CPU, perhaps in another process
 
 
 class Trainer:
     """Runs phases in order. Started again with the same `job` and folder, it goes on from the last checkpoint."""
 
-    def __init__(self, folder: Path | None = None, seed: int = 0, job: str = "", save_seconds: float = 5) -> None:
+    def __init__(
+        self,
+        folder: Path | None = None,
+        seed: int = 0,
+        job: str = "",
+        save_seconds: float = 5,
+        loaders: int | None = None,
+    ) -> None:
         self.folder, self.seed, self.job, self.save_seconds = folder, seed, f"{job} {seed}", save_seconds
         self.rank, self.world = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
         cuda = torch.cuda.is_available()
@@ -52,6 +61,7 @@ class Trainer:
             torch.cuda.set_device(self.device)
         if self.world > 1 and not distributed.is_initialized():
             distributed.init_process_group("nccl" if cuda else "gloo")
+        self.loaders = count_loaders(loaders, self.device)
         torch.manual_seed(seed)
         self.history: dict[str, list[list[float]]] = {}  # phase -> rows of step, loss, validation error
         self._saved = self._load()
@@ -79,16 +89,20 @@ class Trainer:
         saved_at, losses = time.monotonic(), []
         steps = range(state["step"], phase.steps)
         bar = tqdm(steps, phase.name, phase.steps, initial=steps.start, disable=True if self.rank else None)
-        for step in bar:
+
+        def prepare(step: int) -> tuple[int, Any]:
+            generator = np.random.default_rng([self.seed, zlib.crc32(phase.name.encode()), step, self.rank])
+            return int(generator.integers(2**62)), phase.draw(generator) if phase.draw else generator
+
+        for step, (seed, batch) in zip(bar, ahead(prepare, steps, self.loaders if phase.draw else 0)):
             phase.model.train()
             for part in phase.frozen:
                 part.eval()
             for group, (_, rate) in zip(groups, rates):
                 group["lr"] = rate * phase.schedule(step / phase.steps)
-            generator = np.random.default_rng([self.seed, zlib.crc32(phase.name.encode()), step, self.rank])
-            torch.manual_seed(int(generator.integers(2**62)))
+            torch.manual_seed(seed)
             phase.model.zero_grad()
-            loss = phase.loss(step, generator)
+            loss = phase.loss(step, batch)
             loss.backward()
             self._average_gradients(phase.model)
             for optimizer in phase.optimizers:

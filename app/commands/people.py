@@ -1,5 +1,6 @@
 """`enroll`, `people`, `identify` and `visits`."""
 
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -58,7 +59,13 @@ def register(commands: Commands) -> None:
     parser.add_argument("--out", type=path, metavar="FILE", help="a file for a spreadsheet (default: standard output)")
 
 
+def _reuse_picture_memory() -> None:
+    """Pillow would give each photo's memory back and ask for it again, which takes a third of the decoding time."""
+    os.environ.setdefault("PILLOW_BLOCKS_MAX", "32")
+
+
 def enroll(arguments: Arguments) -> int:
+    _reuse_picture_memory()
     from pyraface.edge.albums import gather
     from pyraface.edge.harvest import people_in
     from pyraface.edge.names import clean_name
@@ -118,6 +125,7 @@ def people(arguments: Arguments) -> None:
 
 
 def identify(arguments: Arguments) -> int:
+    _reuse_picture_memory()
     from pyraface.edge.albums import gather
 
     status = 0

@@ -38,9 +38,8 @@ def register(commands: Commands) -> None:
         option("--effort", type=within(float, 0.001, 1000), default=1.0, help="scales the number of steps (1)")
 
     example = "faces.zip --teacher teacher.onnx --input-style arcface"
-    option = add(
-        "distil", distil, "a PCNN that imitates an ONNX embedder, on faces with no names", example
-    ).add_argument
+    distiller = add("distil", distil, "a PCNN that imitates an ONNX embedder, on faces with no names", example)
+    option = distiller.add_argument
     option("data", type=path, nargs="+", help="folders or zips of photos or of aligned 112x112 faces")
     option("--teacher", type=path, required=True, metavar="FILE")
     option("--input-style", choices=STYLES, required=True, help="how the teacher wants its input")
@@ -51,11 +50,15 @@ def register(commands: Commands) -> None:
     option("--fresh", type=within(int, 1, 8192), metavar="N", help="faces that the teacher labels at each step")
     option("--memory", type=within(int, 32, 1e7), metavar="N", help="labelled faces kept for reuse, 70 KB each")
 
-    option = add("detector", detector, "the face detector", "scenes/ --teacher yunet.onnx").add_argument
+    finder = add("detector", detector, "the face detector", "scenes/ --teacher yunet.onnx")
+    option = finder.add_argument
     option("data", type=path, nargs="+", help="folders or zips of scenes, with or without a boxes.csv")
     option("--teacher", type=path, required=True, metavar="FILE", help="YuNet, which labels them")
     option("--proposer-steps", type=STEPS, metavar="N")
     option("--refiner-steps", type=STEPS, metavar="N")
+    for parser in (distiller, finder):
+        summary = "processes that make batches, on Linux (default: with a GPU, one for each spare core)"
+        parser.add_argument("--loaders", type=within(int, 0, 256), metavar="N", help=summary)
 
 
 def _hint(text: str) -> tuple[int, str]:
@@ -107,7 +110,8 @@ def distil(arguments: Arguments) -> None:
 
     config = DistilConfig(**_given(arguments, "steps", "batch", "fresh", "memory"))
     teacher = (arguments.teacher, STYLES[arguments.input_style], dict(arguments.hint))
-    run = distil_run(load_faces(arguments.data), teacher, config, arguments.out, arguments.seed, arguments.start)
+    faces = load_faces(arguments.data)
+    run = distil_run(faces, teacher, config, arguments.out, arguments.seed, arguments.start, arguments.loaders)
     _report(arguments, run.metrics, [f"cosine with the teacher on held-out faces: {run.metrics['teacher_cosine']:.3f}"])
 
 
@@ -116,6 +120,7 @@ def detector(arguments: Arguments) -> None:
     from pyraface.train.detector import DetectorConfig
 
     config = DetectorConfig(**_given(arguments, "proposer_steps", "refiner_steps"))
-    metrics = detector_run(arguments.data, arguments.teacher, config, arguments.out, arguments.seed).metrics
+    run = detector_run(arguments.data, arguments.teacher, config, arguments.out, arguments.seed, arguments.loaders)
+    metrics = run.metrics
     line = f"{metrics['recall']:.1%} found, with {metrics['false_boxes_in_100_scenes']:.1f} false boxes in 100 scenes"
     _report(arguments, metrics, [line])

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def _without_banner() -> Iterator[None]:
 
 def _plan(interpreter: Any, shape: tuple[int, ...]) -> Network:
     """Lay an interpreter's memory out for one input shape."""
-    source = interpreter.get_input_details()[0]["index"]
+    source, source_type = itemgetter("index", "dtype")(interpreter.get_input_details()[0])
     interpreter.resize_tensor_input(source, (1, *shape))
     with _without_banner():
         interpreter.allocate_tensors()
@@ -74,8 +75,13 @@ def _plan(interpreter: Any, shape: tuple[int, ...]) -> Network:
     values = (np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32) - zero) * np.float32(scale)
 
     def run(pixels: np.ndarray) -> np.ndarray:
+        np.bitwise_xor(pixels, 128, out=feed()[0].view(np.uint8))  # as int8, that is each pixel less 128
+        interpreter.invoke()
+        return values.take(result()[0].view(np.uint8))
+
+    def run_float(pixels: np.ndarray) -> np.ndarray:
         feed()[0] = pixels
         interpreter.invoke()
-        return values.take(result()[0].view(np.uint8)) if scale else result()[0].copy()
+        return result()[0].copy()
 
-    return run
+    return run if source_type == np.int8 else run_float

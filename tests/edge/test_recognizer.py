@@ -156,3 +156,9 @@ def test_every_real_clip_enrols_its_person(data):
     clips = sorted(data.glob("clips/*/*.mkv"))
     results = [pyraface("enroll", "--name", "Q", clip, "--gallery", f"{clip.stem}.db", "--json") for clip in clips]
     assert len(clips) == 10 and all(result.lines[0]["added"] >= 3 for result in results)
+
+
+def test_no_face_is_lost_between_the_bands_of_a_large_photo(recognizer):
+    places = [(ANN, 150 + 300 * (n % 8), 130 + 47 * n) for n in range(38)]
+    faces = recognizer.identify(scene(*places, size=110, shape=(2000, 2400)))
+    assert [face.name for face in faces] == ["Ann"] * len(places)

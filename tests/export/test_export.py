@@ -11,7 +11,7 @@ from onnx import numpy_helper
 from pyraface import Recognizer
 from pyraface.edge.bundle import Bundle
 from pyraface.edge.runtimes import open_runtime
-from pyraface.export import from_run
+from pyraface.export import convert
 from pyraface.export.from_run import ExportOptions, export_run
 from pyraface.export.graph import for_device
 from pyraface.export.quantise import quantise
@@ -71,7 +71,7 @@ def damaging(monkeypatch, spared=None):
                 tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) & np.int8(0x17), tensor.name))
         return model
 
-    monkeypatch.setattr(from_run, "quantise", damaged)
+    monkeypatch.setattr(convert, "quantise", damaged)
 
 
 def test_the_gate_fails_on_a_damaged_model(trained, monkeypatch, tmp_path):
@@ -83,7 +83,7 @@ def test_the_gate_fails_on_a_damaged_model(trained, monkeypatch, tmp_path):
 def test_the_gate_recovers_by_another_calibration(trained, monkeypatch):
     damaging(monkeypatch, spared="99.99th percentile")
     result = pyraface("export", trained(*LENET), "--int8")
-    assert result.status == 0 and "with min-max ranges" in result.err
+    assert result.status == 0 and "with bias-corrected min-max ranges" in result.err
 
 
 def test_a_full_disk_leaves_the_old_bundle(trained):

@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import subprocess
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import torch
 
 from pyraface import PyrafaceError, read_picture
 from pyraface.edge.albums import list_items
+from pyraface.edge.bundle import Bundle
 from pyraface.train.layers import as_network
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.pcnn import PCNN, SMALL, PairLoss
 from pyraface.train.runs import PRETRAINED, Run
 from pyraface.train.siamese import Siamese
-from pyraface.train.trainer import CHECKPOINT, Trainer
+from pyraface.train.trainer import CHECKPOINT, Phase, Trainer
 from scripts import faces_against_scenery
 from scripts.data import REID, YUNET
 from scripts.servers import free_port
@@ -119,6 +121,23 @@ def test_a_killed_run_resumes_to_the_same_weights(data, trained):
     torch.testing.assert_close(weights("run"), weights(trained("lenet", *QUICK)), rtol=0, atol=0)
 
 
+def test_loaders_make_the_same_batches_in_other_processes():
+    def batches(loaders):
+        model, seen = torch.nn.Linear(1, 1), []
+
+        def loss(step, batch):
+            seen.append(batch)
+            return model.weight.sum()
+
+        optimizers = [torch.optim.SGD(model.parameters())]
+        phase = Phase("any", model, loss, optimizers, 9, draw=lambda rng: (rng.random(), os.getpid()))
+        Trainer(loaders=loaders).fit(phase)
+        return zip(*seen)
+
+    (alone, _), (helped, makers) = batches(0), batches(2)
+    assert alone == helped and len(set(alone)) == 9 and len(set(makers) - {os.getpid()}) == 2
+
+
 def test_two_processes_train_one_model(data):
     launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "-m", "pyraface"]
     result = execute("torchrun", *launch, "train", "lenet", data / "olivettifaces.gif", "--effort", 0.2, "--json")
@@ -144,7 +163,7 @@ def some_of(archive, count, folder):
 def test_distilling_from_an_onnx_teacher(data):
     faces = some_of(data / "fairface-aligned-train-2.zip", 200, "faces")
     teacher = ("--teacher", REID, "--input-style", "reid-0095")
-    options = ("--steps", 40, "--batch", 16, "--fresh", 8, "--memory", 128, "--json")
+    options = ("--steps", 40, "--batch", 16, "--fresh", 8, "--memory", 128, "--loaders", 2, "--json")
     result = pyraface("train", "distil", faces, *teacher, "--hint", "4=add_666", *options)
     assert result.lines[0]["teacher_cosine"] > 0.01 and Run.load(Path("runs/distil")).model.config.dimensions == 128
     assert (
@@ -158,11 +177,14 @@ def test_distilling_from_an_onnx_teacher(data):
 
 def test_training_and_exporting_a_detector(data, trained):
     scenes = some_of(data / "scenes-fairface.zip", 140, "scenes")
-    options = ("--teacher", YUNET, "--proposer-steps", 150, "--refiner-steps", 300, "--json")
+    options = ("--teacher", YUNET, "--proposer-steps", 150, "--refiner-steps", 200, "--loaders", 2, "--json")
     assert pyraface("train", "detector", scenes, *options).lines[0]["recall"] > 0.4
     result = pyraface("export", trained("lenet", *QUICK), "--detector", "runs/detector", "--json")
     rows = {row["file"]: row for row in result.lines[0]["files"]}
     assert rows["detector.float.tflite"]["accuracy"] == rows["detector.float.onnx"]["accuracy"] > 0.4
+    assert pyraface("export", "--embedder", "builtin", "--detector", "runs/detector", "--out", "mine").status == 0
+    mine, builtin = Bundle.open("mine").manifest, Bundle.open().manifest
+    assert mine.embedder == builtin.embedder and mine.checksums["refiner.int8.onnx"] not in builtin.checksums.values()
 
 
 def test_the_pretrained_weights_are_those_of_the_built_in_bundle(recognizer):
