@@ -34,6 +34,14 @@ def test_a_name_comes_within_five_frames(recognizer, wait):
     assert [event[:2] for event in events] == [("recognized", "Ann"), ("left", "Ann")]
 
 
+@pytest.mark.parametrize("light", [1, 0.3])
+@pytest.mark.parametrize("wait", range(9, 13))
+def test_a_second_face_is_named_as_quickly(recognizer, wait, light):
+    one, both = (scene(*people, size=48) for people in ([(BEA, 150, 240)], [(BEA, 150, 240), (ANN, 450, 200)]))
+    shown, _ = play(recognizer, [(frame * light).astype(np.uint8) for frame in [one] * wait + [both] * 5])
+    assert shown[-1] == [None, "Ann"]
+
+
 def test_a_stranger_raises_one_unknown(recognizer):
     shown, events = play(recognizer, [STRANGER] * 90 + [EMPTY] * 20 + [STRANGER] * 90)
     assert [event[:2] for event in events] == [("unknown", None), ("left", None)] and ["Ann"] not in shown
