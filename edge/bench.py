@@ -39,6 +39,7 @@ def noisy_frames(scene: np.ndarray, count: int = 30, noise: float = 3) -> list[n
 
 
 def time_stages(recognizer: Recognizer, source: str | None) -> Iterator[tuple[str, float]]:
+    items = list_items(source)[:1] if source else []
     model, rng = recognizer.model, np.random.default_rng(0)
     frames = noisy_frames(cv2.resize(rng.integers(60, 200, (6, 8, 3), np.uint8), (640, 480)))
     face = Detection(Box(218, 115, 76, 95), TEMPLATE + np.array((200, 100)), 1.0)
@@ -53,7 +54,7 @@ def time_stages(recognizer: Recognizer, source: str | None) -> Iterator[tuple[st
         matcher.update(Person(str(number), total, 1) for number, total in enumerate(totals))
         yield f"match among {count:,} people", cpu_milliseconds(matcher.judge, [vector] * 10)
     yield "track an empty, still scene", cpu_milliseconds(recognizer.new_tracker().update, frames)
-    for item in list_items(source)[:1] if source else ():
+    for item in items:
         try:
             if item.is_video:
                 with item.on_disk() as path:

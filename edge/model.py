@@ -30,7 +30,7 @@ class Model:
             raise PyrafaceError(f"there is no precision {precision!r}; choose from {', '.join(PRECISIONS)}")
         self.bundle, self.precision, self._choice = bundle, precision, runtime
         self.preprocess = bundle.manifest.preprocess
-        has_tflite = any(name.startswith("embedder") and name.endswith("tflite") for name in bundle.names)
+        has_tflite = any(f"embedder.{kind}.tflite" in bundle.names for kind in self._precisions())
         self.runtime = open_runtime(runtime, threads, has_tflite)
         # Only the embedder gains from a GPU. The detector is tiny, and each new input size would rebuild its engine.
         on_gpu = self.runtime.accelerated and precision != "int8"
@@ -80,9 +80,12 @@ class Model:
     def _load(self, network: str) -> Network:
         return self.runtime.load(self.bundle.read(self._file(network)))
 
-    def _file(self, network: str, on_gpu: bool = False) -> str:
+    def _precisions(self, on_gpu: bool = False) -> list[str]:
         order = ("float", "int8") if on_gpu else ("int8", "float")
-        names = [f"{network}.{kind}.{self.runtime.suffix}" for kind in order if self.precision in ("auto", kind)]
+        return [kind for kind in order if self.precision in ("auto", kind)]
+
+    def _file(self, network: str, on_gpu: bool = False) -> str:
+        names = [f"{network}.{kind}.{self.runtime.suffix}" for kind in self._precisions(on_gpu)]
         for name in names:
             if name in self.bundle.names:
                 return name

@@ -17,7 +17,8 @@ from pyraface.edge.quality import CUT, turn
 from pyraface.edge.roster import Roster
 from pyraface.edge.visits import Event, Visit
 
-# In frames.
+LEAST_RATE = 20  # ticks a second. A frame is one tick, or in a slower stream several
+# In ticks.
 SEARCH, SWEEP = 4, 32  # between looks for motion, and between searches of the whole frame
 RETRY, RECHECK = 4, 5  # between looks at a face without a name, and at one with
 STALE = 30  # between embeddings of a reported face whose picture stays the same
@@ -42,6 +43,7 @@ class Tracker:
         self.visits: list[Visit] = []
         self.events: list[Event] = []
         self.frame, self.now = -1, 0.0
+        self._tick = -1
         self._ids = count(1)
         self._search_at = self._sweep_at = 0
         self._size = (0, 0)
@@ -50,28 +52,31 @@ class Tracker:
     def update(self, picture: np.ndarray, now: float | None = None) -> list[Face]:
         """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""
         self.frame += 1
-        self.now = self.frame / 30 if now is None else now
+        now = self.frame / 30 if now is None else now
+        ticks = round(min(max(1, (now - self.now) * LEAST_RATE), SWEEP)) if self.frame else 1
+        self.now, self._tick = now, self._tick + ticks
         self.events = []
         if self._size != picture.shape[1::-1]:
             self._size = picture.shape[1::-1]
-            self._search_at = self._sweep_at = self.frame
+            self._search_at = self._sweep_at = self._tick
             for visit in self.visits:
                 visit.visible = False
         self._follow(picture)
-        if self.frame >= self._search_at:
+        if self._tick >= self._search_at:
             self._search(picture)
         if not self.visits:
             return []
         for visit in self._in_view():
             visit.seen, visit.frames = self.now, visit.frames + 1
             visit.confidence += visit.detection.confidence
-            visit.inside += visit.problem != CUT
+            if visit.problem != CUT and visit.detection.box.size >= 0.75 * self.min_face:
+                visit.inside += min(ticks, PASSING - 1)  # one frame is never enough
             if visit.parent and self.now - visit.arrived < AVERTED:
                 visit.parent.seen = self.now
-        if any(self.frame >= visit.due for visit in self._in_view()):
+        if any(self._tick >= visit.due for visit in self._in_view()):
             matcher = self._matcher()
             for visit in self._in_view():
-                if self.frame >= visit.due:
+                if self._tick >= visit.due:
                     self._look(visit, picture, matcher)
         for visit in [visit for visit in self.visits if self.now - visit.seen > PATIENCE]:
             self._end(visit)
@@ -92,28 +97,28 @@ class Tracker:
         followed: list[Visit] = []
         boxes = [visit.detection.box for visit in self._in_view()]
         for visit in self._in_view():
-            if self.frame < visit.due and visit.patch and visit.patch.is_still(picture):
+            if self._tick < visit.due and visit.patch and visit.patch.is_still(picture):
                 followed.append(visit)
                 continue
             found = self.model.detector.follow(picture, visit.detection, boxes)
             rival = found and next((other for other in followed if other.detection.box.iou(found.box) > 0.4), None)
             if found is None or rival:
                 visit.visible = False
-                self._sweep_at = min(self._sweep_at, self.frame)
+                self._sweep_at = min(self._sweep_at, self._tick)
                 if rival:  # two paths crossed, and it is not known whose face is left
-                    rival.due = self.frame
+                    rival.due = self._tick
                 continue
             if found.box.iou(visit.detection.box) < 0.5:
-                visit.due = self.frame
+                visit.due = self._tick
             visit.detection, visit.patch = found, Patch(picture, found.box)
             followed.append(visit)
 
     def _search(self, picture: np.ndarray) -> None:
-        self._search_at = self.frame + SEARCH
+        self._search_at = self._tick + SEARCH
         known = [visit.detection.box for visit in self._in_view()]
         region = self.motion.look(picture, known)
-        if self.frame >= self._sweep_at:
-            self._sweep_at, region = self.frame + SWEEP, None
+        if self._tick >= self._sweep_at:
+            self._sweep_at, region = self._tick + SWEEP, None
         elif region is None:
             return
         for detection in self.model.detector.detect(picture, self.min_face, region, known):
@@ -121,7 +126,7 @@ class Tracker:
             near = [v for v in self.visits if not v.visible and abs(v.detection.box.centre - box.centre) < 2 * box.size]
             last = max(near, key=lambda visit: (visit.seen, not visit.announced), default=None)
             if last and not last.announced:
-                last.detection, last.patch, last.visible, last.due = detection, None, True, self.frame
+                last.detection, last.patch, last.visible, last.due = detection, None, True, self._tick
             else:
                 self._begin(detection, last)
 
@@ -152,12 +157,12 @@ class Tracker:
     def _look(self, visit: Visit, picture: np.ndarray, matcher: Matcher) -> None:
         _, crop, problem = cut_out(picture, visit.detection)
         view = texture(crop)
-        if visit.announced and self.frame < visit.stale and problem == visit.problem and view @ visit.texture > SAME:
-            visit.due = self.frame + (RECHECK if visit.name else RETRY)  # the same picture would get the same answer
+        if visit.announced and self._tick < visit.stale and problem == visit.problem and view @ visit.texture > SAME:
+            visit.due = self._tick + (RECHECK if visit.name else RETRY)  # the same picture would get the same answer
             return
         visit.problem = problem
         if visit.problem and visit.name is None and visit.vector is not None:
-            visit.due = self.frame + 1  # nothing to learn from this view, but the next may be usable
+            visit.due = self._tick + 1  # nothing to learn from this view, but the next may be usable
             return
         vector = visit.vector = self.model.embed(crop)
         if not vector.any():
@@ -175,8 +180,8 @@ class Tracker:
             if visit.name is None:
                 visit = self._decide(visit, vector, matcher)
         pause = RECHECK if visit.name else RETRY if visit.looks > 2 and not matcher.judge(vector).name else 1
-        visit.due, visit.texture = self.frame + pause, view
-        visit.stale = self.frame + STALE if visit.name or pause > 1 else 0  # one about to be named needs its next look
+        visit.due, visit.texture, visit.embedded = self._tick + pause, view, self.frame
+        visit.stale = self._tick + STALE if visit.name or pause > 1 else 0  # one about to be named needs its next look
 
     def _still(self, visit: Visit, vector: np.ndarray, matcher: Matcher) -> bool:
         """Whether this look is of the person that the visit has been about."""
@@ -213,6 +218,8 @@ class Tracker:
         if verdict.name and visit.looks > 1 and matcher.judge(vector, 0.1).name == verdict.name:
             if same := next((other for other in waiting if other.name == verdict.name), None):
                 return self._join(visit, same)
+            if self._name_in_doubt(verdict.name):
+                return visit
             fresh = self._hand_over(visit, self._begin(visit.detection, None)) if visit.announced else visit
             if fresh is not visit:  # reported as a stranger before this view, or before they were enrolled
                 self._end(visit)
@@ -236,6 +243,13 @@ class Tracker:
             self._announce(visit, None)
         return visit
 
+    def _name_in_doubt(self, name: str) -> bool:
+        """Whether another face bears this name from an older look. It is looked at now, as the two may have swapped."""
+        bearers = [visit for visit in self._in_view() if visit.name == name and visit.embedded < self.frame - 1]
+        for visit in bearers:
+            visit.due, visit.stale = self._tick, 0
+        return bool(bearers)
+
     def _same_stranger(self, visit: Visit, matcher: Matcher) -> Visit | None:
         for other in self.visits:
             if other.announced and other.name is None and not other.visible and other.looks:  # noqa: SIM102
@@ -244,9 +258,8 @@ class Tracker:
         return None
 
     def _join(self, visit: Visit, earlier: Visit) -> Visit:
-        self.visits.remove(visit)
-        if visit.announced:
-            self._emit("left", visit)
+        if not visit.announced:  # a reported stranger may only have changed places, and waits out of sight
+            self.visits.remove(visit)
         return self._hand_over(visit, earlier)
 
     def _announce(self, visit: Visit, name: str | None) -> None:
@@ -264,7 +277,7 @@ class Tracker:
                 child.parent = None
 
     def _real(self, visit: Visit) -> bool:
-        """Not a glimpse, half a face at the edge, or a pattern that passed for a face in one noisy frame."""
+        """Not a glimpse, a speck, half a face at the edge, or a pattern that passed for a face in one noisy frame."""
         return visit.inside >= PASSING and visit.confidence / visit.frames >= self.model.detector.threshold
 
     def _accounted_for(self, visit: Visit) -> bool:

@@ -49,18 +49,19 @@ class Visit:
     visible: bool = True
     patch: Patch | None = None  # its pixels when it was last followed
     frames: int = 0
-    inside: int = 0  # those in which the whole face was in the picture
+    inside: int = 0  # the ticks in which the whole face was in the picture, and large enough
     confidence: float = 0.0  # the detector's, summed over the frames
     announced: bool = False
     name: str | None = None
     proof: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))  # the mean vector that earned the name
     verdict: Verdict = Verdict(None)  # noqa: RUF009
-    due: int = 0  # the frame of its next look
+    due: int = 0  # the tick of its next look
     vector: np.ndarray | None = None  # of the last look, usable or not
+    embedded: int = 0  # the frame of that look
     problem: str | None = None
     latest: np.ndarray | None = None  # that look's crop
     texture: np.ndarray | None = None  # and its texture,
-    stale: int = 0  # which stands for it until this frame
+    stale: int = 0  # which stands for it until this tick
     crop: np.ndarray | None = None  # the one that events carry
     crop_problem: str | None = None
     crop_merit: float = -np.inf

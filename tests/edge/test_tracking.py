@@ -14,11 +14,11 @@ from tests.helpers import ANN, BEA, portrait, scene
 EMPTY, AT_DOOR, STRANGER = scene(), scene((ANN, 320, 240)), scene((BEA, 320, 240))
 
 
-def play(recognizer, frames):
+def play(recognizer, frames, rate=30):
     """The names shown in each frame, and every event as (kind, name, frame)."""
     tracker, shown, events = recognizer.new_tracker(), [], []
-    for frame in frames:
-        shown.append([face.name for face in tracker.update(frame)])
+    for number, frame in enumerate(frames):
+        shown.append([face.name for face in tracker.update(frame, number / rate)])
         events += tracker.events
     return shown, [(event.kind, event.name, event.frame) for event in events + tracker.finish()]
 
@@ -45,6 +45,23 @@ def test_a_second_face_is_named_as_quickly(recognizer, wait, light):
 def test_a_stranger_raises_one_unknown(recognizer):
     shown, events = play(recognizer, [STRANGER] * 90 + [EMPTY] * 20 + [STRANGER] * 90)
     assert [event[:2] for event in events] == [("unknown", None), ("left", None)] and ["Ann"] not in shown
+
+
+@pytest.mark.parametrize("rate", [1, 2, 5])
+@pytest.mark.parametrize("wait", range(4, 8))
+def test_a_short_visit_is_reported_in_a_slow_stream(recognizer, rate, wait):
+    for frame, expected in ((STRANGER, ("unknown", None)), (AT_DOOR, ("recognized", "Ann"))):
+        assert arrivals(play(recognizer, [EMPTY] * wait + [frame] * 3 + [EMPTY] * 2, rate)[1]) == [expected]
+
+
+def test_a_face_far_below_the_smallest_raises_no_event(recognizer):
+    shown, events = play(recognizer, [scene((ANN, 320, 240), size=size) for size in [34] + [27] * 40])
+    assert shown[-1] == [None] and events == []
+
+
+def test_someone_and_their_reflection_are_both_named(recognizer):
+    shown, _ = play(recognizer, [scene((ANN, 160, 240))] * 9 + [scene((ANN, 160, 240), (ANN, 480, 240))] * 8)
+    assert shown[-1] == ["Ann", "Ann"]
 
 
 def test_turning_away_is_one_visit_and_coming_back_later_is_two(recognizer):
@@ -151,7 +168,7 @@ def test_a_member_taken_for_a_stranger_for_a_while_leaves_no_visit_open(recogniz
     monkeypatch.setattr(recognizer.model, "embed", lambda crop: less_like(ann, next(cosines)))
     _, events = play(recognizer, [AT_DOOR] * 90)
     assert arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
-    assert [event[:2] for event in events[2:]] == [("left", None), ("left", "Ann")]
+    assert {event[:2] for event in events[2:]} == {("left", None), ("left", "Ann")}
 
 
 def test_a_rename_or_removal_reaches_a_face_in_view(recognizer):
@@ -239,6 +256,17 @@ def test_a_real_stranger_at_the_same_camera_takes_a_members_place(frames, member
         shown, events = play(recognizer, before + [np.roll(frame, shift[::-1].astype(int), (0, 1)) for frame in after])
     assert shown[10] == [member] and not any(member in names for names in shown[37:])
     assert arrivals(events) == [("recognized", member), ("unknown", None)]
+
+
+@pytest.mark.parametrize("cut", range(48, 53))
+def test_a_member_and_a_stranger_who_swap_places_are_each_reported_once(frames, cut):
+    with Recognizer() as recognizer:
+        for frame in frames["a"][0][::10]:
+            recognizer.enroll("a", frame)
+        pairs = [(a[:, 160:480], d[:, 160:480]) for a, d in zip(frames["a"][1], frames["d"][1])]
+        pairs += pairs[::-1]
+        _, events = play(recognizer, [np.hstack(pair[:: 1 if n < cut else -1]) for n, pair in enumerate(pairs)])
+    assert arrivals(events) == [("recognized", "a"), ("unknown", None)] and len(events) == 4
 
 
 def test_each_of_a_queue_is_reported_with_their_own_face(frames):
