@@ -4,6 +4,7 @@ import argparse
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +22,8 @@ from pyraface.edge.recognizer import Recognizer
 from pyraface.export.to_tflite import to_tflite
 from scripts import peers
 from scripts.data import DATA, REID, YUNET, clips, lfw_pairs
+
+ROUNDS = 7
 
 
 def lfw_accuracy(pipeline: peers.Pipeline, step: int) -> float:
@@ -82,7 +85,7 @@ def video_milliseconds(recognizer: Recognizer, videos: list[list[np.ndarray]]) -
         for frame in frames:
             recognizer.track(frame)
 
-    return cpu_milliseconds(play, videos, 2) * len(videos) / sum(map(len, videos))
+    return cpu_milliseconds(play, videos) * len(videos) / sum(map(len, videos))
 
 
 def main() -> None:
@@ -96,29 +99,30 @@ def main() -> None:
     photos = [frame for clip in videos for frame in clip[::16]]
     empty = noisy_frames(cv2.resize(list_items(DATA / "scenes-empty.zip")[0].picture(), (640, 480)))
 
-    def row(title: str, pipeline: peers.Pipeline, photo: float, video: float, still: float) -> None:
-        accuracy = f"{lfw_accuracy(pipeline, arguments.pairs_step):.2%}" if arguments.pairs_step else ""
-        print(f"{title:44}{photo:9.3f}{video:9.3f}{still:9.3f}{accuracy:>9}", flush=True)
+    def ours(recognizer: Recognizer) -> tuple[float, ...]:
+        times = cpu_milliseconds(recognizer.identify, photos), video_milliseconds(recognizer, videos)
+        return *times, cpu_milliseconds(recognizer.new_tracker().update, empty)
 
-    with tempfile.TemporaryDirectory() as name:
+    def theirs(pipeline: peers.Pipeline) -> tuple[float, ...]:
+        photo = cpu_milliseconds(pipeline, photos)
+        return photo, photo, cpu_milliseconds(pipeline, empty[:10])
+
+    with tempfile.TemporaryDirectory() as name, ExitStack() as opened:
         others, bundle = peer_pipelines(arguments.sface, Path(name), photos), with_float_tflite(Path(name))
-        print(f"{'CPU ms':44}{'photo':>9}{'video':>9}{'empty':>9}{'LFW':>9}")
+        rows = {}
         for runtime, precision in ((r, p) for p in ("int8", "float") for r in ("litert", "onnx")):
-            with Recognizer(bundle, ":memory:", runtime=runtime, precision=precision) as recognizer:
-                for person, own in list(clips().items())[:3]:
-                    for frame in own[0][::12]:
-                        recognizer.enroll(person, frame)
-                times = cpu_milliseconds(recognizer.identify, photos, 2), video_milliseconds(recognizer, videos)
-                recognizer.tracker = recognizer.new_tracker()
-                row(
-                    f"Pyraface {runtime} {precision}",
-                    partial(_ours, recognizer),
-                    *times,
-                    cpu_milliseconds(recognizer.track, empty),
-                )
-        for title, pipeline in others.items():
-            photo = cpu_milliseconds(pipeline, photos, 2)
-            row(title, pipeline, photo, photo, cpu_milliseconds(pipeline, empty[:10]))
+            recognizer = opened.enter_context(Recognizer(bundle, ":memory:", runtime=runtime, precision=precision))
+            for person, own in list(clips().items())[:3]:
+                for frame in own[0][::12]:
+                    recognizer.enroll(person, frame)
+            rows[f"Pyraface {runtime} {precision}"] = partial(_ours, recognizer), partial(ours, recognizer)
+        rows |= {title: (pipeline, partial(theirs, pipeline)) for title, pipeline in others.items()}
+        # In turns, so that a machine's slow spells fall on all alike.
+        medians = np.median([[timed() for _, timed in rows.values()] for _ in range(ROUNDS)], axis=0)
+        print(f"{'CPU ms':44}{'photo':>9}{'video':>9}{'empty':>9}{'LFW':>9}")
+        for (title, (pipeline, _)), (photo, video, still) in zip(rows.items(), medians):
+            accuracy = f"{lfw_accuracy(pipeline, arguments.pairs_step):.2%}" if arguments.pairs_step else ""
+            print(f"{title:44}{photo:9.3f}{video:9.3f}{still:9.3f}{accuracy:>9}", flush=True)
     print(
         "The peers have no tracking, so a frame of video costs them a photo. That is where the video ratio comes from."
     )

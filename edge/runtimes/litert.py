@@ -17,7 +17,7 @@ from pyraface.edge.runtimes import Network
 
 PLANNED_PIXELS = 2_000_000  # the input sizes that one network keeps memory for add up to about this
 PLANS = 6  # a new one costs about a tenth of a millisecond
-_FIRST = threading.Lock()
+_PLANNING, _ANNOUNCED = threading.Lock(), threading.Event()
 
 
 class LiteRT:
@@ -50,9 +50,10 @@ class LiteRT:
 @contextmanager
 def _without_banner() -> Iterator[None]:
     """LiteRT announces its delegate on standard error, once a process, and has no setting to stop it."""
-    if sys.stderr is None or not _FIRST.acquire(blocking=False):
+    if sys.stderr is None or _ANNOUNCED.is_set():
         yield
         return
+    _ANNOUNCED.set()
     kept = os.dup(2)
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
@@ -67,7 +68,7 @@ def _plan(interpreter: Any, shape: tuple[int, ...]) -> Network:
     """Lay an interpreter's memory out for one input shape."""
     source, source_type = itemgetter("index", "dtype")(interpreter.get_input_details()[0])
     interpreter.resize_tensor_input(source, (1, *shape))
-    with _without_banner():
+    with _PLANNING, _without_banner():
         interpreter.allocate_tensors()
     details = interpreter.get_output_details()[0]
     feed, result = interpreter.tensor(source), interpreter.tensor(details["index"])
