@@ -68,7 +68,7 @@ class Tracker:
             return []
         for visit in self._in_view():
             visit.seen, visit.frames = self.now, visit.frames + 1
-            visit.confidence += visit.detection.confidence
+            visit.sure += visit.detection.confidence >= self.model.detector.threshold
             if visit.problem != CUT and visit.detection.box.size >= 0.75 * self.min_face:
                 visit.inside += min(ticks, PASSING - 1)  # one frame is never enough
             if visit.parent and self.now - visit.arrived < AVERTED:
@@ -278,7 +278,7 @@ class Tracker:
 
     def _real(self, visit: Visit) -> bool:
         """Not a glimpse, a speck, half a face at the edge, or a pattern that passed for a face in one noisy frame."""
-        return visit.inside >= PASSING and visit.confidence / visit.frames >= self.model.detector.threshold
+        return visit.inside >= PASSING and 3 * visit.sure >= visit.frames
 
     def _accounted_for(self, visit: Visit) -> bool:
         """Whether a visit that ends undecided was likely a poor view of someone who is reported already."""

@@ -50,7 +50,7 @@ class Visit:
     patch: Patch | None = None  # its pixels when it was last followed
     frames: int = 0
     inside: int = 0  # the ticks in which the whole face was in the picture, and large enough
-    confidence: float = 0.0  # the detector's, summed over the frames
+    sure: int = 0  # the frames in which the detector would have taken it for a new face
     announced: bool = False
     name: str | None = None
     proof: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))  # the mean vector that earned the name

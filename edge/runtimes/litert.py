@@ -16,7 +16,7 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.runtimes import Network
 
 PLANNED_PIXELS = 2_000_000  # the input sizes that one network keeps memory for add up to about this
-PLANS = 6  # a new one costs about a tenth of a millisecond
+PLANS = 6  # a new one costs about a quarter of a millisecond
 _PLANNING, _ANNOUNCED = threading.Lock(), threading.Event()
 
 

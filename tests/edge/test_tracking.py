@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -205,6 +206,14 @@ def test_a_stranger_with_only_poor_views_is_still_reported(recognizer):
         frame[:, 320:] = cv2.GaussianBlur(frame[:, 320:], (0, 0), 3)
     shown, events = play(recognizer, [alone] * 20 + [both] * 60)
     assert len(shown[-1]) == 2 and arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
+
+
+def test_a_stranger_who_is_often_half_hidden_is_still_reported(recognizer, monkeypatch):
+    follow, confidences = recognizer.model.detector.follow, cycle((0.999, 0.5))
+    monkeypatch.setattr(
+        recognizer.model.detector, "follow", lambda *given: follow(*given)._replace(confidence=next(confidences))
+    )
+    assert arrivals(play(recognizer, [STRANGER] * 60)[1]) == [("unknown", None)]
 
 
 def test_a_writer_does_not_stall_the_stream(recognizer):
