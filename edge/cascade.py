@@ -133,14 +133,12 @@ class Cascade:
             if _chance(odds) < _needed(box, taken) == CERTAIN:
                 continue
             face = self._judge(picture, box, odds)
-            if not face or face.confidence < self._threshold_in(picture, face.box, min_face):
-                continue
-            if face.confidence >= _needed(face.box, taken):
+            if face and self._passes(face, picture, min_face, taken):
                 found.append(face)
                 taken.append(face.box)
         if not taken and region is None and 0.6 * height < width < 1.1 * height:  # a crop too tight to show a head
             face = self._judge(picture, Box(0, 0, width, height), 0.0)
-            return [face] if face else []
+            return [face] if face and self._passes(face, picture, min_face, taken) else []
         return distinct(found, known)
 
     def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
@@ -149,10 +147,11 @@ class Cascade:
             found = self._refine(picture, found.box, found.roll)
         return found if found.confidence >= max(FOLLOW, _needed(found.box, others)) else None
 
-    def _threshold_in(self, picture: np.ndarray, box: Box, min_face: float) -> float:
-        """A large picture has more places for a small false face, so each must be less likely."""
-        places = picture.shape[0] * picture.shape[1] / max(box.size, min_face) ** 2
-        return _chance(_odds(self.threshold) + 0.7 * math.log(max(places / PLACES, 1)))
+    def _passes(self, face: Detection, picture: np.ndarray, min_face: float, taken: list[Box]) -> bool:
+        # A large picture has more places for a small false face, so each must be less likely.
+        places = picture.shape[0] * picture.shape[1] / max(face.box.size, min_face) ** 2
+        threshold = _chance(_odds(self.threshold) + 0.7 * math.log(max(places / PLACES, 1)))
+        return face.confidence >= max(threshold, _needed(face.box, taken))
 
     def _judge(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
         strong = odds > 3
@@ -163,7 +162,7 @@ class Cascade:
             return first
         second = self._refine(picture, first.box, first.roll)  # centred and upright, so its points are finer
         confidence = _chance(0.3 * _odds(first.confidence) + 0.7 * _odds(second.confidence) + 0.3 * min(odds, 0))
-        return second._replace(confidence=confidence) if confidence >= self.threshold else None
+        return second._replace(confidence=confidence)
 
     def _refine(self, picture: np.ndarray, box: Box, roll: float, steps: tuple[float, ...] = FINE) -> Detection:
         view = warp(picture, view_matrix(box.centre, box.size, roll), VIEW, steps)

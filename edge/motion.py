@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from pyraface.edge.boxes import Box
+from pyraface.edge.metrics import unit
 
 CHANGE = 8  # grey levels; a cell averages 16 pixels, which keeps sensor noise well below this
 LEAST = 4  # changed cells
@@ -69,5 +70,4 @@ def texture(crop: np.ndarray) -> np.ndarray:
     detail = (grey - cv2.blur(grey, (7, 7))).ravel()
     # Capped, or one bright edge in front of two faces would make them the same.
     cap = 2 * float(np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]) + 1e-3
-    detail = np.minimum(np.maximum(detail, -cap), cap)
-    return detail / (float(detail @ detail) ** 0.5 + 1e-9)
+    return unit(detail.clip(-cap, cap))

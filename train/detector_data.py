@@ -66,9 +66,7 @@ class Sampler:
         picture, corner = scene.picture, 0j
         if face and rng.random() < 0.08:  # a selfie or a tight crop
             side = face.box.size * rng.uniform(0.85, 1.5)
-            x, y, width, height = Box.around(face.box.centre, side, side * 1.15).clipped(*picture.shape[1::-1])
-            if width and height:
-                picture, corner = picture[y : y + height, x : x + width], complex(x, y)
+            picture, corner = _cut(picture, Box.around(face.box.centre, side, side * 1.15))
         crop = self._backdrop(rng)
         _paste(picture, turn, origin - corner, crop, smooth=zoom > 2.5 or (zoom > 1.3 and rng.random() < 0.5))
         target = _cell_targets(scene.faces if picture is scene.picture or not face else [face], origin, turn)
@@ -116,9 +114,8 @@ class Sampler:
         if rng.random() < 0.15:  # cut by the picture's edge
             reach = rng.uniform(0.3, 1.2, 4) * size
             edges = Box(centre.real - reach[0], centre.imag - reach[1], *(reach[:2] + reach[2:]))
-            x, y, width, height = edges.clipped(*picture.shape[1::-1])
-            if width and height:
-                picture, centre = picture[y : y + height, x : x + width], centre - complex(x, y)
+            picture, corner = _cut(picture, edges)
+            centre -= corner
         crop = warp(picture, cascade.view_matrix(centre, size, roll), cascade.VIEW)
         if rng.random() < COVERED:
             self._cover(crop, cascade.VIEW * (0.5 + 0.5j), cascade.VIEW / cascade.CONTEXT, rng)
@@ -141,6 +138,12 @@ class Sampler:
         mask = np.zeros((side, side), np.uint8)
         cv2.ellipse(mask, ((place.real, place.imag), (2 * radii).tolist(), math.degrees(way) + 90), (1,), -1)
         cv2.copyTo(cover, mask, crop)
+
+
+def _cut(picture: np.ndarray, box: Box) -> tuple[np.ndarray, complex]:
+    """The part of a picture inside a box, and its corner; the whole picture if the box misses it."""
+    x, y, width, height = box.clipped(*picture.shape[1::-1])
+    return (picture[y : y + height, x : x + width], complex(x, y)) if width and height else (picture, 0j)
 
 
 def _paste(picture: np.ndarray, turn: complex, origin: complex, crop: np.ndarray, smooth: bool) -> None:
