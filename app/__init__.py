@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyraface.edge.errors import PyrafaceError, UnusableFaceError
-    from pyraface.edge.faces import Face
-    from pyraface.edge.pictures import read_picture
+    from pyraface.edge.media.pictures import read_picture
     from pyraface.edge.recognizer import Recognizer
-    from pyraface.edge.visits import Event
+    from pyraface.edge.results import Event, Face
 
 __version__ = "0.1.0"
 __all__ = ["Event", "Face", "PyrafaceError", "Recognizer", "UnusableFaceError", "read_picture"]
 
-_HOMES = dict(zip(__all__, ("visits", "faces", "errors", "recognizer", "errors", "pictures")))
+_HOMES = dict(zip(__all__, ("results", "results", "errors", "recognizer", "errors", "media.pictures")))
 
 
 def __getattr__(name: str) -> Any:

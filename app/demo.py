@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from pyraface.edge import runner
-from pyraface.edge.pictures import decode_picture, encode_picture
+from pyraface.edge.media.pictures import decode_picture, encode_picture
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.sinks.console import Console
 from pyraface.edge.sinks.video import VideoFile

@@ -5,20 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from pyraface.edge.albums import Item
-from pyraface.edge.bundle import Bundle
 from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE
-from pyraface.edge.enrolment import Enrolment, enrol
 from pyraface.edge.errors import PyrafaceError, UnusableFaceError
-from pyraface.edge.faces import Cutout, Face
-from pyraface.edge.gallery import Gallery
-from pyraface.edge.harvest import on_all_cores, shoot, shots_of
-from pyraface.edge.model import Model
+from pyraface.edge.identity.enrolment import Enrolment, select
+from pyraface.edge.identity.shots import Shot, shoot, shots_of
+from pyraface.edge.media.albums import Item
+from pyraface.edge.media.pictures import as_bgr
+from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.names import clean_name, name_key
-from pyraface.edge.pictures import as_bgr
-from pyraface.edge.roster import Roster
-from pyraface.edge.tracker import Tracker
-from pyraface.edge.visits import Event
+from pyraface.edge.results import Event, Face
+from pyraface.edge.store.gallery import Gallery
+from pyraface.edge.store.roster import Roster
+from pyraface.edge.tracking.tracker import Tracker
+from pyraface.edge.vision.cutouts import Cutout
+from pyraface.edge.vision.model import Model
+from pyraface.edge.vision.parallel import on_all_cores
 
 Embedded = list[tuple[Cutout, np.ndarray]]
 
@@ -96,11 +97,11 @@ class Recognizer:
 
     def new_tracker(self) -> Tracker:
         """A tracker for one more stream, which shares this model and these people."""
-        return Tracker(self.roster, self.min_face)
+        return Tracker(self.model, lambda: self.roster.matcher(wait=False), self.min_face)
 
     def enroll(self, name: str, photo: np.ndarray, trust: bool = False) -> Enrolment:
         """Add one photo of a person. Raises `UnusableFaceError`, a `ValueError`, where it has no one usable face."""
-        result = enrol(self.roster, clean_name(name), [shoot(self.model, as_bgr(photo))], trust)
+        result = self.enroll_shots(clean_name(name), [shoot(self.model, as_bgr(photo))], trust)
         for problem in result.skipped.values():
             raise UnusableFaceError(problem)
         return result
@@ -109,7 +110,16 @@ class Recognizer:
         """Enrol each person from their photos and videos, decoded on all cores. Each is stored whole or not at all."""
         shots = on_all_cores(self.model, shots_of, (item for items in people.values() for item in items))
         for name, items in people.items():
-            yield enrol(self.roster, name, [shot for _ in items for shot in next(shots)], trust)
+            yield self.enroll_shots(name, [shot for _ in items for shot in next(shots)], trust)
+
+    def enroll_shots(self, name: str, shots: list[Shot], trust: bool = False) -> Enrolment:
+        matcher, embedder = self.roster.matcher(), self.roster.embedder
+        result, new, reclaimed = select(name, shots, matcher, self.gallery.samples(name, embedder), trust)
+        result.added = self.gallery.add(name, [(shot.crops[0], shot.vectors[0]) for shot in new], embedder)
+        result.repeated -= result.added
+        if reclaimed:
+            self.gallery.drop_samples(reclaimed)
+        return result
 
     def disown(self, name: str, crop: np.ndarray) -> None:
         """Record that an event's crop is not this person, so that faces like it are not given their name again."""
@@ -134,7 +144,7 @@ class Recognizer:
         """Erase a person, and any face of theirs that someone else has disowned."""
         matcher = self.roster.matcher()
         person, disowned = matcher.find(name), [pair for other in matcher.people for pair in other.impostors.items()]
-        theirs = [sample for sample, vector in disowned if person and matcher.judge(vector).name == person.name]
+        theirs = [sample for sample, vector in disowned if person and matcher.match(vector).name == person.name]
         try:
             self.gallery.remove(name, theirs)
         finally:
@@ -151,7 +161,7 @@ class Recognizer:
     def _named(self, embedded: Embedded, shape: tuple[int, ...]) -> list[Face]:
         matcher, faces = self.roster.matcher(), []
         for (detection, _, problem), vector in embedded:
-            verdict = matcher.judge(vector)
+            verdict = matcher.match(vector)
             box, name = detection.box.clipped(shape[1], shape[0]), None if problem else verdict.name
             faces.append(Face(box, detection.landmarks, name, verdict.score, vector, problem))
         return faces

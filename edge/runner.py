@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.results import Event
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sources import SourceError
 from pyraface.edge.sources.feeds import Feed
-from pyraface.edge.visits import Event
 
 log = logging.getLogger(__name__)
 

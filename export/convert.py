@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.cascade import DETECTOR_NETS
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.vision.cascade import DETECTOR_NETS
 from pyraface.export import gate
 from pyraface.export.graph import for_device
 from pyraface.export.quantise import CALIBRATIONS, quantise

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pyraface.edge.bundle import Bundle, Manifest
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.matching import Person
-from pyraface.edge.model import Model
+from pyraface.edge.identity.matching import Person
+from pyraface.edge.models.bundle import Bundle, Manifest
+from pyraface.edge.vision.model import Model
 from pyraface.export import gate
 from pyraface.export.convert import convert
 from pyraface.export.pack import add_detector

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyraface.edge.boxes import Box
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.cascade import DETECTOR_NETS, Cascade
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.metrics import error_rate, nearest, templates
-from pyraface.edge.model import Model
-from pyraface.edge.pictures import decode_picture
-from pyraface.edge.runtimes import open_runtime
+from pyraface.edge.evaluation.metrics import error_rate, nearest, templates
+from pyraface.edge.media.pictures import decode_picture
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.models.runtimes import open_runtime
+from pyraface.edge.vision.boxes import Box
+from pyraface.edge.vision.cascade import DETECTOR_NETS, Cascade
+from pyraface.edge.vision.model import Model
 from pyraface.train.data import TEST, TRAIN, VALIDATION, Dataset
 from pyraface.train.detector_score import score_detector
 

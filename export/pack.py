@@ -12,14 +12,14 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
-from pyraface.edge.bundle import Bundle, Manifest
-from pyraface.edge.cascade import DETECTOR_NETS
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.foreign import STYLES, InputStyle
-from pyraface.edge.model import YUNET, Model
-from pyraface.edge.preprocess import Preprocess
-from pyraface.edge.runtimes.onnx import CPU, import_onnxruntime
-from pyraface.edge.yunet import YuNet
+from pyraface.edge.models.bundle import Bundle, Manifest
+from pyraface.edge.models.input_styles import STYLES, InputStyle
+from pyraface.edge.models.preprocess import Preprocess
+from pyraface.edge.models.runtimes.onnx import CPU, import_onnxruntime
+from pyraface.edge.vision.cascade import DETECTOR_NETS
+from pyraface.edge.vision.model import YUNET, Model
+from pyraface.edge.vision.yunet import YuNet
 from pyraface.export.graph import PIXELS, dimensions
 from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
 from pyraface.export.to_tflite import to_tflite

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from pyraface.edge.runtimes.onnx import CPU, import_onnxruntime
+from pyraface.edge.models.runtimes.onnx import CPU, import_onnxruntime
 
 CALIBRATIONS: dict[str, tuple[str, dict[str, float]]] = {
     "bias-corrected min-max": ("MinMax", {}),

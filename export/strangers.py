@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pyraface.edge.albums import Item, list_items, list_people
-from pyraface.edge.bundle import Bundle
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.metrics import unit
-from pyraface.edge.model import Model
-from pyraface.edge.thresholds import calibrate
+from pyraface.edge.identity.thresholds import calibrate
+from pyraface.edge.media.albums import Item, list_items, list_people
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.vectors import unit
+from pyraface.edge.vision.model import Model
 from pyraface.train.data import aligned_crops, ready_crops
 
 FEWEST_PEOPLE, FEWEST_PHOTOS, MOST_PHOTOS = 8, 50, 3000

@@ -13,12 +13,13 @@ import cv2
 import numpy as np
 import onnx
 
-from pyraface.edge.albums import list_items, list_people
-from pyraface.edge.bench import cpu_milliseconds, noisy_frames
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.evaluation import read_pairs
-from pyraface.edge.metrics import fold_accuracy, unit
+from pyraface.edge.evaluation.bench import cpu_milliseconds, noisy_frames
+from pyraface.edge.evaluation.metrics import fold_accuracy
+from pyraface.edge.evaluation.protocols import read_pairs
+from pyraface.edge.media.albums import list_items, list_people
+from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.vectors import unit
 from pyraface.export.to_tflite import to_tflite
 from scripts import peers
 from scripts.data import DATA, REID, YUNET, clips, lfw_pairs

@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 import psutil
 
-from pyraface.edge.albums import list_people
-from pyraface.edge.bench import cpu_milliseconds
-from pyraface.edge.harvest import WORKERS
-from pyraface.edge.metrics import unit
-from pyraface.edge.pictures import read_picture
+from pyraface.edge.evaluation.bench import cpu_milliseconds
+from pyraface.edge.media.albums import list_people
+from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.vectors import unit
+from pyraface.edge.vision.parallel import WORKERS
 from scripts.benchmark import freed, video_milliseconds
 from scripts.data import DATA, ROOT, YUNET, clips, write_visits
 
@@ -76,7 +76,7 @@ def larger_inputs() -> None:
         for number, vector in enumerate(vectors):
             recognizer.gallery.add(str(number), [(clip[0][:8, :8], vector)], recognizer.roster.embedder)
         recognizer.gallery.backup(Path("large.db"))
-        match = cpu_milliseconds(recognizer.roster.matcher().judge, vectors[:20])
+        match = cpu_milliseconds(recognizer.roster.matcher().match, vectors[:20])
         print(
             f"10,000 people: match {match:.2f} ms, identify {cpu_milliseconds(recognizer.identify, clip[::6]):.2f} ms"
         )

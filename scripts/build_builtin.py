@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from pyraface.commands.main import pyraface
-from pyraface.edge.bundle import Bundle
 from pyraface.edge.files import BUILTIN_MODEL
+from pyraface.edge.models.bundle import Bundle
 from pyraface.export.from_run import ExportOptions, export_run
 from pyraface.export.gate import table
 from pyraface.export.strangers import calibrate_bundle

@@ -10,8 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.albums import list_items, list_people
-from pyraface.edge.harvest import spread_frames
+from pyraface.edge.media.albums import list_items, list_people
+from pyraface.edge.sources.sampling import spread_frames
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("PYRAFACE_DATA") or ROOT.parent / "shared").resolve()

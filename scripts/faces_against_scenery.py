@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pyraface.edge.albums import list_items
-from pyraface.edge.metrics import error_rate
+from pyraface.edge.evaluation.metrics import error_rate
+from pyraface.edge.media.albums import list_items
 from pyraface.train.augment import augment
 from pyraface.train.data import load_dataset
 from pyraface.train.layers import to_input

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyraface.edge.albums import list_people
-from pyraface.edge.evaluation import look_at
-from pyraface.edge.harvest import on_all_cores
-from pyraface.edge.matching import Matcher, Person
-from pyraface.edge.model import Model
-from pyraface.edge.quality import MIN_SHARPNESS, detail
+from pyraface.edge.evaluation.protocols import look_at
+from pyraface.edge.identity.matching import Matcher, Person
+from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.media.albums import list_people
 from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.vision.model import Model
+from pyraface.edge.vision.parallel import on_all_cores
+from pyraface.edge.vision.quality import MIN_SHARPNESS, detail
 from pyraface.train.degrade import degrade, jitter
 from scripts.data import DATA, clips, fairface_half
 
@@ -41,14 +42,14 @@ def photos_of(model: Model, archive: str) -> dict[str, list[Photo]]:
 
 
 def matcher_of(model: Model, members: dict[str, list[Photo]]) -> Matcher:
-    matcher = Matcher(model.thresholds)
+    matcher = Matcher(Thresholds.of(model.bundle))
     usable = {name: [photo.steady for photo in own if photo.steady is not None] for name, own in members.items()}
     matcher.update(Person.of(name, own) for name, own in usable.items() if own)
     return matcher
 
 
 def names(matcher: Matcher, photos: list[Photo]) -> list[str | None]:
-    return [None if photo.vector is None else matcher.judge(photo.vector).name for photo in photos]
+    return [None if photo.vector is None else matcher.match(photo.vector).name for photo in photos]
 
 
 def share(hits: list[bool]) -> str:
@@ -128,7 +129,7 @@ def groups(model: Model, trials: int = 150) -> Iterator[str]:
     for group in sorted({kind for own in kinds for kind in own if kind}):
         pool, named = [i for i, own in enumerate(kinds) if group in own and usable[i]], []
         for _ in range(trials):
-            order, matcher = rng.permutation(pool), Matcher(model.thresholds)
+            order, matcher = rng.permutation(pool), Matcher(Thresholds.of(model.bundle))
             matcher.update(Person(str(i), steady[i], PHOTOS) for i in order[:HOUSEHOLD])
-            named += [bool(matcher.judge(vectors[i]).name) for i in order[HOUSEHOLD : HOUSEHOLD + 400]]
+            named += [bool(matcher.match(vectors[i]).name) for i in order[HOUSEHOLD : HOUSEHOLD + 400]]
         yield f"FairFace, {group}: strangers named {share(named)}"

@@ -8,14 +8,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.albums import list_items, list_people
-from pyraface.edge.align import align
 from pyraface.edge.defaults import MIN_FACE
-from pyraface.edge.evaluation import evaluate, read_pairs
-from pyraface.edge.metrics import fold_accuracy
-from pyraface.edge.motion import texture
+from pyraface.edge.evaluation.metrics import fold_accuracy
+from pyraface.edge.evaluation.protocols import evaluate, read_pairs
+from pyraface.edge.media.albums import list_items, list_people
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.yunet import YuNet
+from pyraface.edge.vision.align import align
+from pyraface.edge.vision.motion import texture
+from pyraface.edge.vision.yunet import YuNet
 from pyraface.train.detector_score import at_camera_size, score_detector
 from pyraface.train.scenes import published_boxes, split_of
 from scripts import households

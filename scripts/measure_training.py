@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.albums import list_people
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.model import Model
-from pyraface.edge.preprocess import LIGHTING
+from pyraface.edge.media.albums import list_people
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.models.preprocess import LIGHTING
+from pyraface.edge.vision.model import Model
 from pyraface.train.data import TEST, TRAIN, VALIDATION, Dataset, from_people, load_dataset
 from pyraface.train.people import Recipe, train_people
 from scripts.data import DATA

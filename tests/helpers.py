@@ -20,7 +20,7 @@ import cv2
 import numpy as np
 
 from pyraface.commands import main
-from pyraface.edge.pictures import decode_picture, encode_picture
+from pyraface.edge.media.pictures import decode_picture, encode_picture
 
 ANN, BEA = "matplotlib/mpl-data/sample_data/grace_hopper.jpg", "skimage/data/astronaut.png"
 HEADS = {ANN: (265, 225, 190), BEA: (225, 120, 100)}  # the face's centre and size in the portrait

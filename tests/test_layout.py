@@ -5,6 +5,10 @@ import pytest
 from scripts.data import ROOT
 from tests.helpers import execute
 
+LAYERS = (
+    *("media", "sources", "models", "vision", "identity", "tracking", "store", "recognizer"),
+    *("sinks", "runner", "web", "evaluation"),
+)
 FORBIDDEN = {
     "edge": ("pyraface.train", "pyraface.export", "pyraface.commands", "torch", "onnx", "matplotlib"),
     "train": ("pyraface.export", "pyraface.commands"),
@@ -12,14 +16,30 @@ FORBIDDEN = {
 }
 
 
+def imports_of(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (f"{getattr(node, 'module', '')}.{alias.name}.".lstrip(".") for alias in node.names)
+
+
 @pytest.mark.parametrize("folder", FORBIDDEN)
 def test_imports_point_one_way(folder):
     for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for alias in node.names:
-                    name = f"{getattr(node, 'module', '')}.{alias.name}.".lstrip(".")
-                    assert not name.startswith(tuple(f"{module}." for module in FORBIDDEN[folder])), file
+        for name in imports_of(file):
+            assert not name.startswith(tuple(f"{module}." for module in FORBIDDEN[folder])), file
+
+
+def test_a_frame_goes_down_the_layers_once():
+    edge = ROOT / "edge"
+    assert {path.parent.name for path in edge.glob("*/__init__.py")} <= set(LAYERS)
+
+    def depth(part):
+        return LAYERS.index(part) if part in LAYERS else -1
+
+    for file in edge.rglob("*.py"):
+        own = depth(file.relative_to(edge).parts[0].removesuffix(".py"))
+        for name in imports_of(file):
+            assert not name.startswith("pyraface.edge.") or depth(name.split(".")[2]) <= own, (file, name)
 
 
 def loaded_by(code):

@@ -8,17 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pyraface.edge.albums import list_items
-from pyraface.edge.align import CROP
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.cascade import PLAUSIBLE, Cascade
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.foreign import InputStyle
-from pyraface.edge.harvest import on_all_cores
-from pyraface.edge.model import Model
-from pyraface.edge.pictures import encode_picture
-from pyraface.edge.preprocess import Preprocess
-from pyraface.edge.yunet import YuNet
+from pyraface.edge.media.albums import list_items
+from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.models.input_styles import InputStyle
+from pyraface.edge.models.preprocess import CROP, Preprocess
+from pyraface.edge.vision.cascade import PLAUSIBLE, Cascade
+from pyraface.edge.vision.model import Model
+from pyraface.edge.vision.parallel import on_all_cores
+from pyraface.edge.vision.yunet import YuNet
 from pyraface.train.data import TEST, TRAIN
 from pyraface.train.degrade import degrade, jitter
 from pyraface.train.detector import DetectorConfig, DetectorNets, train_detector

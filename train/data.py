@@ -9,16 +9,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.albums import Item
-from pyraface.edge.align import CROP
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.enrolment import skipped, sort_out, unrepeated
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.harvest import on_all_cores, people_in, shots_of
-from pyraface.edge.matching import Matcher, Person
-from pyraface.edge.metrics import unit
-from pyraface.edge.model import Model
-from pyraface.edge.pictures import read_picture
+from pyraface.edge.identity.enrolment import skipped, sort_out, unrepeated
+from pyraface.edge.identity.matching import Matcher, Person
+from pyraface.edge.identity.shots import people_in, shots_of
+from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.media.albums import Item
+from pyraface.edge.media.pictures import read_picture
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.models.preprocess import CROP
+from pyraface.edge.vectors import unit
+from pyraface.edge.vision.model import Model
+from pyraface.edge.vision.parallel import on_all_cores
 
 TRAIN, VALIDATION, TEST = range(3)
 MOSAIC, TILE = (1140, 942), (57, 47)
@@ -113,7 +115,7 @@ def ready_crops(people: dict[str, list[Item]]) -> dict[str, list[np.ndarray]] | 
 def aligned_crops(people: dict[str, list[Item]], trust: bool = False) -> dict[str, list[np.ndarray]]:
     """Each person's faces, found, aligned and vetted by the code that enrols them on the device."""
     model = Model(Bundle.open())
-    matcher, crops = Matcher(model.thresholds), {}
+    matcher, crops = Matcher(Thresholds.of(model.bundle)), {}
     found = on_all_cores(model, shots_of, (item for items in people.values() for item in items))
     for name, items in people.items():
         shots = [shot for _ in items for shot in next(found)]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyraface.edge import cascade
+from pyraface.edge.vision import cascade
 from pyraface.train.detector_data import Sampler, Spot
 from pyraface.train.layers import stage
 from pyraface.train.mining import mistakes

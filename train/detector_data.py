@@ -8,9 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pyraface.edge import cascade
-from pyraface.edge.align import similarity, warp
-from pyraface.edge.boxes import Box, Detection
+from pyraface.edge.vision import cascade
+from pyraface.edge.vision.align import similarity, warp
+from pyraface.edge.vision.boxes import Box, Detection
 from pyraface.train.degrade import degrade
 from pyraface.train.scenes import MIRRORED, SURE, Scene
 

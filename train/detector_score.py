@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pyraface.edge.boxes import Box, Detector
 from pyraface.edge.defaults import MIN_FACE
+from pyraface.edge.vision.boxes import Box, Detector
 
 SIDE = 640
 

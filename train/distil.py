@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyraface.edge.align import CROP
+from pyraface.edge.models.preprocess import CROP
 from pyraface.train.degrade import degrade, jitter
 from pyraface.train.layers import in_batches
 from pyraface.train.morph import Morpher

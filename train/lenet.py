@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyraface.edge.metrics import error_rate
+from pyraface.edge.evaluation.metrics import error_rate
 from pyraface.train.augment import augment
 from pyraface.train.layers import in_batches, to_input
 from pyraface.train.optimizers import adamw, constant, trapezoid

@@ -7,10 +7,10 @@ import numpy as np
 from torch import nn
 from tqdm import trange
 
-from pyraface.edge import cascade
-from pyraface.edge.align import similarity
-from pyraface.edge.boxes import Box
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.vision import cascade
+from pyraface.edge.vision.align import similarity
+from pyraface.edge.vision.boxes import Box
 from pyraface.train.degrade import degrade
 from pyraface.train.detector_data import Sampler, Spot
 from pyraface.train.layers import as_network

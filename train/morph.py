@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 
-from pyraface.edge.align import CROP
+from pyraface.edge.models.preprocess import CROP
 
 NEIGHBOURS = 48
 _GRID = np.stack(np.meshgrid(np.arange(CROP), np.arange(CROP)), -1).astype(np.float32)

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyraface.edge.align import CROP
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.matching import Matcher, Person
-from pyraface.edge.metrics import error_rate, nearest, templates, unit
-from pyraface.edge.preprocess import Preprocess
-from pyraface.edge.thresholds import Thresholds, calibrate
+from pyraface.edge.evaluation.metrics import error_rate, nearest, templates
+from pyraface.edge.identity.matching import Matcher, Person
+from pyraface.edge.identity.thresholds import Thresholds, calibrate
+from pyraface.edge.models.preprocess import CROP, Preprocess
+from pyraface.edge.vectors import unit
 from pyraface.train.data import TEST, TRAIN, TWIN_PEOPLE, VALIDATION, Dataset
 from pyraface.train.layers import in_batches
 from pyraface.train.lenet import DIGITS, LeNet, LeNetConfig, train_lenet
@@ -119,7 +119,7 @@ class Learner:
         matcher.update(Person.of(name, list(photos)) for name, photos in zip(names, own))
         scores = {}
         for title, split in (("validation", VALIDATION), ("test", TEST)):
-            verdicts = [matcher.judge(vector) for vector in vectors[split]]
+            verdicts = [matcher.match(vector) for vector in vectors[split]]
             truth = [names[label] for label in self.labels[split]]
             scores[f"{title}_error"] = float(np.mean([v.nearest != name for v, name in zip(verdicts, truth)]))
             scores[f"{title}_named"] = float(np.mean([v.name == name for v, name in zip(verdicts, truth)]))

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pyraface.edge.files import replacing
-from pyraface.edge.overlay import label_picture
+from pyraface.edge.media.overlay import label_picture
 
 SHOWN = 10
 

@@ -13,7 +13,7 @@ from torch import nn
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import settle, write_together
-from pyraface.edge.preprocess import Preprocess
+from pyraface.edge.models.preprocess import Preprocess
 from pyraface.train.data import Dataset
 from pyraface.train.detector import DetectorNets
 from pyraface.train.lenet import LeNet, LeNetConfig

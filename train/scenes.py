@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pyraface.edge.albums import list_items
-from pyraface.edge.align import warp
-from pyraface.edge.boxes import Box, Detection, distinct
-from pyraface.edge.cascade import CONTEXT, VIEW, view_matrix
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.yunet import YuNet
+from pyraface.edge.media.albums import list_items
+from pyraface.edge.vision.align import warp
+from pyraface.edge.vision.boxes import Box, Detection, distinct
+from pyraface.edge.vision.cascade import CONTEXT, VIEW, view_matrix
+from pyraface.edge.vision.yunet import YuNet
 
 NO_LANDMARKS = np.full((5, 2), np.nan)
 MIRRORED = [1, 0, 2, 4, 3]

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.foreign import InputStyle
-from pyraface.edge.preprocess import Preprocess
+from pyraface.edge.models.input_styles import InputStyle
+from pyraface.edge.models.preprocess import Preprocess
 
 
 def import_openvino() -> Any:

@@ -7,7 +7,7 @@ look alike. Partly evening out the variance gives the finer traits their weight 
 import numpy as np
 import torch
 
-from pyraface.edge.preprocess import Preprocess
+from pyraface.edge.models.preprocess import Preprocess
 from pyraface.train.layers import in_batches
 from pyraface.train.pcnn import PCNN
 from pyraface.train.trainer import Trainer

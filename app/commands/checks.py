@@ -23,8 +23,8 @@ def register(commands: Commands) -> None:
 
 
 def evaluate(arguments: Arguments) -> None:
-    from pyraface.edge.evaluation import evaluate
-    from pyraface.edge.roc_picture import draw_roc
+    from pyraface.edge.evaluation.plots import draw_roc
+    from pyraface.edge.evaluation.protocols import evaluate
 
     with open_recognizer(arguments) as recognizer:
         figures, curve = evaluate(recognizer, arguments.data, arguments.pairs)
@@ -35,7 +35,7 @@ def evaluate(arguments: Arguments) -> None:
 
 
 def bench(arguments: Arguments) -> None:
-    from pyraface.edge.bench import time_stages
+    from pyraface.edge.evaluation.bench import time_stages
 
     with open_recognizer(arguments, create=False) as recognizer:
         log.info("%s; CPU milliseconds", recognizer.model.description)
@@ -44,7 +44,7 @@ def bench(arguments: Arguments) -> None:
 
 
 def doctor(arguments: Arguments) -> int:
-    from pyraface.edge.doctor import examine
+    from pyraface.doctor import examine
 
     failed = False
     for finding in examine(arguments.model, arguments.gallery):

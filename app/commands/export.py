@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyraface.commands.options import Arguments, Commands, log, path, show
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.foreign import STYLES
+from pyraface.edge.models.input_styles import STYLES
 
 
 def register(commands: Commands) -> None:

@@ -23,7 +23,7 @@ from pyraface.edge.errors import PyrafaceError
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from pyraface.edge.enrolment import Enrolment
+    from pyraface.edge.identity.enrolment import Enrolment
     from pyraface.edge.recognizer import Recognizer
 
 PEOPLE_FORMS = {"list": [], "rename": ["OLD", "NEW"], "remove": ["NAME"], "backup": ["FILE"]}
@@ -66,8 +66,8 @@ def _reuse_picture_memory() -> None:
 
 def enroll(arguments: Arguments) -> int:
     _reuse_picture_memory()
-    from pyraface.edge.albums import gather
-    from pyraface.edge.harvest import people_in
+    from pyraface.edge.identity.shots import people_in
+    from pyraface.edge.media.albums import gather
     from pyraface.edge.names import clean_name
 
     if bool(arguments.paths) == (arguments.camera is not None) or (arguments.camera and arguments.name is None):
@@ -95,13 +95,12 @@ def enroll(arguments: Arguments) -> int:
 
 
 def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
-    from pyraface.edge.enrolment import enrol
-    from pyraface.edge.guide import guide_at_camera
+    from pyraface.edge.identity.guide import guide_at_camera
     from pyraface.edge.sources import SourceSpec
 
     picture = {key: getattr(arguments, key) for key in ("rotate", "mirror", "resolution", "fps")}
     shots = guide_at_camera(recognizer.model, SourceSpec(arguments.camera, **picture))
-    return enrol(recognizer.roster, arguments.name, shots, arguments.trust)
+    return recognizer.enroll_shots(arguments.name, shots, arguments.trust)
 
 
 def people(arguments: Arguments) -> None:
@@ -126,7 +125,7 @@ def people(arguments: Arguments) -> None:
 
 def identify(arguments: Arguments) -> int:
     _reuse_picture_memory()
-    from pyraface.edge.albums import gather
+    from pyraface.edge.media.albums import gather
 
     status = 0
     with open_recognizer(arguments, create=False) as recognizer:

@@ -101,7 +101,8 @@ def run(arguments: Arguments) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
             signal.signal(getattr(signal, name), lambda *_: stop.set())
-    from pyraface.edge import runner, systemd
+    from pyraface import systemd
+    from pyraface.edge import runner
     from pyraface.edge.sources import SourceSpec
     from pyraface.edge.sources.feeds import open_feeds
 
@@ -113,7 +114,7 @@ def run(arguments: Arguments) -> None:
     with open_recognizer(arguments) as recognizer, ExitStack() as opened:
         log.info("runtime: %s", recognizer.model.description)
         warn_if_empty(recognizer, arguments)
-        if recognizer.model.thresholds is None:
+        if recognizer.roster.matcher().closed_set:
             if arguments.gpio is not None:
                 raise PyrafaceError("a closed-set bundle names every stranger, so it may not drive --gpio")
             log.warning("this bundle is closed-set: every face gets the nearest person's name")

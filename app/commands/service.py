@@ -22,7 +22,7 @@ def service(arguments: Arguments) -> None:
     import grp
     import pwd
 
-    from pyraface.edge.systemd import unit
+    from pyraface.systemd import unit
 
     caller = os.environ.get("SUDO_USER") or getpass.getuser()
     user = arguments.user or caller

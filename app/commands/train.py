@@ -7,7 +7,7 @@ from typing import Any
 
 from pyraface.commands.options import Arguments, Commands, Parser, path, show, within
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.foreign import STYLES
+from pyraface.edge.models.input_styles import STYLES
 
 STEPS = within(int, 1, 1e8)
 

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from pyraface.edge.faces import Face
-from pyraface.edge.visits import Event
+from pyraface.edge.results import Event, Face
 
 log = logging.getLogger(__name__)
 

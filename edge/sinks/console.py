@@ -2,8 +2,8 @@
 
 import json
 
+from pyraface.edge.results import Event
 from pyraface.edge.sinks import Sink
-from pyraface.edge.visits import Event
 
 
 class Console(Sink):

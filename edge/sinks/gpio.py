@@ -7,8 +7,8 @@ from gpiozero import DigitalOutputDevice, GPIOZeroError
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.names import name_key
+from pyraface.edge.results import Event
 from pyraface.edge.sinks import Sink
-from pyraface.edge.visits import Event
 
 
 class Gpio(Sink):

@@ -16,10 +16,9 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from pyraface import __version__
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.faces import Face
+from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
 from pyraface.edge.urls import redact
-from pyraface.edge.visits import Event
 
 EVENT_TYPES = ["recognized", "unknown", "left", "camera_lost", "camera_back"]
 COUNT_PAUSE = 0.5  # seconds between updates of the face count

@@ -5,9 +5,9 @@ import zlib
 from pathlib import Path
 
 from pyraface.edge.files import write_whole
-from pyraface.edge.pictures import encode_picture
+from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.results import Event
 from pyraface.edge.sinks import SlowSink
-from pyraface.edge.visits import Event
 
 
 class StrangerFolder(SlowSink):

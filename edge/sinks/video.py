@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.faces import Face
-from pyraface.edge.overlay import annotate
+from pyraface.edge.media.overlay import annotate
+from pyraface.edge.results import Face
 from pyraface.edge.sinks import Sink
 
 

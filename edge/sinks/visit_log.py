@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.results import Event
 from pyraface.edge.sinks import SlowSink
-from pyraface.edge.visits import Event
 
 APPLICATION = 0x5079524C  # "PyRL"
 SCHEMA = f"""BEGIN; PRAGMA application_id = {APPLICATION};

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta, timezone
 from urllib.parse import unquote, urlsplit
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.results import Event
 from pyraface.edge.sinks import SlowSink
 from pyraface.edge.urls import redact
-from pyraface.edge.visits import Event
 
 TIMEOUT, ROOM = 5.0, 100
 STALE = timedelta(seconds=30)  # a door must not open for someone who came long ago

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.faces import Face
-from pyraface.edge.overlay import annotate
-from pyraface.edge.pictures import encode_picture
+from pyraface.edge.media.overlay import annotate
+from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.results import Face
 from pyraface.edge.sinks import Sink
 
 

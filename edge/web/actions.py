@@ -14,12 +14,11 @@ from typing import Any, TypeVar
 import numpy as np
 from aiohttp import BodyPartReader, web
 
-from pyraface.edge import guide
-from pyraface.edge.enrolment import enrol
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.harvest import Shot, shoot
+from pyraface.edge.identity import guide
+from pyraface.edge.identity.shots import Shot, shoot
+from pyraface.edge.media.pictures import decode_picture, encode_picture
 from pyraface.edge.names import clean_name, name_key
-from pyraface.edge.pictures import decode_picture, encode_picture
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.web.state import LiveState, Seen
 
@@ -74,7 +73,7 @@ class Actions:
     async def _enrol(self, name: str, shots: list[Shot], trust: bool = False) -> dict[str, Any]:
         """Where some photos seem to be of someone else, the answer has a ticket with which `insist` adds them."""
         untouched = copy.deepcopy(shots)
-        result = await self._work(lambda r: enrol(r.roster, name, shots, trust))
+        result = await self._work(lambda r: r.enroll_shots(name, shots, trust))
         if not result.doubted:
             return asdict(result)
         ticket = secrets.token_hex(8)

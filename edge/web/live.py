@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from pyraface.edge.overlay import annotate
+from pyraface.edge.media.overlay import annotate
 from pyraface.edge.web.state import LiveState, View
 
 WATCHED_FPS, WATCHED_WIDTH = 15, 960

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyraface.edge.faces import Face
+from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sources import TIMEOUT
-from pyraface.edge.visits import Event
 
 KEPT_VISITS = 48
 

@@ -10,9 +10,8 @@ from pathlib import Path
 import cv2
 import pytest
 
-from pyraface import PyrafaceError, read_picture
+from pyraface import PyrafaceError, doctor, read_picture
 from pyraface.commands import run
-from pyraface.edge import doctor
 from tests.helpers import ANN, BEA, EdgeRun, arrivals, execute, pyraface, save, until, variant
 
 COMMANDS = ["enroll", "people", "identify", "visits", "export", "demo", "eval", "bench", "doctor", "service", "train"]
@@ -140,7 +139,7 @@ def test_doctor_names_each_clash_and_its_remedy(monkeypatch, tmp_path):
     Path("bad.pyraface").write_bytes(b"PK")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "picamera2", raising=False)
-    monkeypatch.setattr("pyraface.edge.runtimes.JETSON_RELEASE", tmp_path)
+    monkeypatch.setattr("pyraface.edge.models.runtimes.JETSON_RELEASE", tmp_path)
     failures = {f.check: f for f in doctor.examine(Path("bad.pyraface"), None) if f.state == "FAIL"}
     assert "dtype size" in failures["library"].detail and "hold numpy" in failures["library"].remedy
     assert "pip uninstall" in failures["jetson"].remedy and "bad.pyraface" in failures["runtime"].detail

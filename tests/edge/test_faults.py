@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from pyraface import PyrafaceError, Recognizer
-from pyraface.edge.bundle import Bundle
 from pyraface.edge.files import BUILTIN_MODEL, settle, write_together
-from pyraface.edge.gallery import Gallery
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.store.gallery import Gallery
 from tests.helpers import (
     BEA,
     EdgeRun,

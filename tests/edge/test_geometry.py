@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyraface.edge.align import TEMPLATE, align, crop_to_picture, similarity
-from pyraface.edge.boxes import Box, Detection, distinct
-from pyraface.edge.preprocess import LIGHTING, Preprocess
+from pyraface.edge.models.preprocess import LIGHTING, Preprocess
+from pyraface.edge.vision.align import TEMPLATE, align, crop_to_picture, similarity
+from pyraface.edge.vision.boxes import Box, Detection, distinct
 from tests.helpers import ANN, portrait
 
 places, sides = st.floats(-500, 2000), st.floats(1, 800)

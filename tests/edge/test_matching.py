@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from pyraface import PyrafaceError
-from pyraface.edge.matching import Matcher, Person
-from pyraface.edge.metrics import fold_accuracy, roc, unit
-from pyraface.edge.thresholds import calibrate
+from pyraface.edge.evaluation.metrics import fold_accuracy, roc
+from pyraface.edge.identity.matching import Matcher, Person
+from pyraface.edge.identity.thresholds import calibrate
+from pyraface.edge.vectors import unit
 
 rng = np.random.default_rng(0)
 
@@ -25,7 +26,7 @@ def household(vectors, rate=0.001):
 @pytest.mark.parametrize("people", [1, 30, 1000])
 def test_the_rate_holds_however_many_are_enrolled(people):
     matcher = household(random_faces(people), rate=0.05)
-    assert 0 < np.mean([matcher.judge(face).name is not None for face in random_faces(3000)]) < 0.05
+    assert 0 < np.mean([matcher.match(face).name is not None for face in random_faces(3000)]) < 0.05
 
 
 def test_someone_near_the_cohort_is_held_to_more():
@@ -37,21 +38,21 @@ def test_look_alikes_need_a_margin():
     a, b = random_faces(2)
     twins = unit(np.array([a + 0.5 * b, a - 0.5 * b]))
     matcher = household(twins)
-    assert matcher.judge(a).name is None and matcher.judge(twins[1]).name == "p1"
+    assert matcher.match(a).name is None and matcher.match(twins[1]).name == "p1"
 
 
 @pytest.mark.parametrize("vector", [np.zeros(64), np.full(64, np.nan)])
 def test_zero_and_nan_match_nobody(vector):
     closed_set = Matcher(None)
     closed_set.update([Person("a", random_faces(1)[0], 1)])
-    assert household(random_faces(3)).judge(vector).name is None and closed_set.judge(vector).name is None
+    assert household(random_faces(3)).match(vector).name is None and closed_set.match(vector).name is None
 
 
 def test_people_added_one_by_one_are_all_kept():
     faces, matcher = random_faces(50), Matcher(THRESHOLDS)
     for number, face in enumerate(faces):
         matcher.update([Person(str(number), face, 1)])
-    assert [matcher.judge(face).name for face in faces] == [str(number) for number in range(50)]
+    assert [matcher.match(face).name for face in faces] == [str(number) for number in range(50)]
 
 
 @pytest.mark.parametrize("rate", [0, -1, 0.5, float("nan")])

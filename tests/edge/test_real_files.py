@@ -14,8 +14,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from pyraface import PyrafaceError, read_picture
-from pyraface.edge import albums
-from pyraface.edge.pictures import encode_picture
+from pyraface.edge.media import albums
+from pyraface.edge.media.pictures import encode_picture
 from tests.helpers import ANN, BEA, head, portrait, pyraface, save, scene, variant
 
 
@@ -184,7 +184,7 @@ def test_a_link_back_to_its_own_folder_is_not_followed():
 
 
 def test_names_in_any_script_are_drawn(program):
-    from pyraface.edge.overlay import label
+    from pyraface.edge.media.overlay import label
 
     program("fc-match")
     for first, second in (("李明", "王芳"), ("Zoë", "Zoé")):  # missing glyphs would be one and the same box

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pyraface import PyrafaceError, Recognizer
-from pyraface.edge.bundle import Bundle
+from pyraface.edge.models.bundle import Bundle
 from tests.helpers import ANN, BEA, portrait, pyraface, save, scene, variant, write_video
 
 BOTH = scene((ANN, 160, 240), (BEA, 480, 240))

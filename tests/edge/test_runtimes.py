@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pyraface import Recognizer
-from pyraface.edge import runtimes
-from pyraface.edge.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
+from pyraface.edge.models import runtimes
+from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
 from tests.helpers import ANN, BEA, BIN, arrivals, execute, portrait, pyraface, save, scene
 
 

@@ -122,7 +122,7 @@ def test_rotation_mirror_resolution_and_rate(visit_video):
 def test_enrolling_at_the_camera(pi, monkeypatch):
     views = [cv2.copyMakeBorder(variant(ANN, n), 80, 80, 160, 160, cv2.BORDER_CONSTANT) for n in range(9)]
     fake_picamera2(monkeypatch, chain(repeat(scene(), 80), cycle(views + [view[:, ::-1] // 3 for view in views])))
-    monkeypatch.setattr("pyraface.edge.guide.VIEWS", 2)
+    monkeypatch.setattr("pyraface.edge.identity.guide.VIEWS", 2)
     result = pyraface("enroll", "--name", "Ann", "--camera", "0", "--json")
     assert result.lines[0]["added"] == 2 and "come closer" in result.err and "turn your head" in result.err
 

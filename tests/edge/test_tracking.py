@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pyraface import Recognizer
-from pyraface.edge.bench import noisy_frames
+from pyraface.edge.evaluation.bench import noisy_frames
 from tests.helpers import ANN, BEA, portrait, scene
 
 EMPTY, AT_DOOR, STRANGER = scene(), scene((ANN, 320, 240)), scene((BEA, 320, 240))
@@ -153,7 +153,7 @@ def less_like(vector, cosine):
 
 def test_enrolling_someone_else_leaves_a_visit_alone(recognizer, monkeypatch):
     ann, events = recognizer.identify(portrait(ANN))[0].embedding, []
-    monkeypatch.setattr("pyraface.edge.tracker.STALE", 0)
+    monkeypatch.setattr("pyraface.edge.tracking.tracker.STALE", 0)
     for number in range(300):
         if number == 200:
             recognizer.gallery.add("Zed", [(np.zeros((112, 112, 3), np.uint8), -ann)], recognizer.roster.embedder)
@@ -165,7 +165,7 @@ def test_enrolling_someone_else_leaves_a_visit_alone(recognizer, monkeypatch):
 
 def test_a_member_taken_for_a_stranger_for_a_while_leaves_no_visit_open(recognizer, monkeypatch):
     ann, cosines = recognizer.identify(portrait(ANN))[0].embedding, iter([1] * 3 + [0.3] * 12 + [0.9] * 99)
-    monkeypatch.setattr("pyraface.edge.tracker.STALE", 0)
+    monkeypatch.setattr("pyraface.edge.tracking.tracker.STALE", 0)
     monkeypatch.setattr(recognizer.model, "embed", lambda crop: less_like(ann, next(cosines)))
     _, events = play(recognizer, [AT_DOOR] * 90)
     assert arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
@@ -286,5 +286,5 @@ def test_each_of_a_queue_is_reported_with_their_own_face(frames):
         for frame in frames["b"][2] + frames["c"][0] + frames["d"][1] + frames["a"][1]:
             recognizer.track(frame)
             events += [event for event in recognizer.events if event.kind != "left"]
-        judge, embed = recognizer.roster.matcher().judge, recognizer.model.embed
+        judge, embed = recognizer.roster.matcher().match, recognizer.model.embed
         assert [event.name for event in events] == [judge(embed(e.crop)).name for e in events] == [None] * 3 + ["a"]

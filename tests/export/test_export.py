@@ -9,8 +9,8 @@ from ai_edge_litert.interpreter import Interpreter
 from onnx import numpy_helper
 
 from pyraface import Recognizer
-from pyraface.edge.bundle import Bundle
-from pyraface.edge.runtimes import open_runtime
+from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.models.runtimes import open_runtime
 from pyraface.export import convert
 from pyraface.export.from_run import ExportOptions, export_run
 from pyraface.export.graph import for_device

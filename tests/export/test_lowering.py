@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
 from pyraface import PyrafaceError
-from pyraface.edge.runtimes import open_runtime
+from pyraface.edge.models.runtimes import open_runtime
 from pyraface.export.graph import for_device
 from pyraface.export.quantise import quantise
 from pyraface.export.to_tflite import to_tflite

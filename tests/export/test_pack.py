@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from pyraface import Recognizer
-from pyraface.edge.bundle import Bundle
+from pyraface.edge.models.bundle import Bundle
 from pyraface.export import pack, zoo
 from scripts.data import REID, YUNET, fairface_half
 from tests.helpers import ANN, BEA, arrivals, execute, portrait, pyraface, save, variant

@@ -10,8 +10,8 @@ import safetensors.torch
 import torch
 
 from pyraface import PyrafaceError, read_picture
-from pyraface.edge.albums import list_items
-from pyraface.edge.bundle import Bundle
+from pyraface.edge.media.albums import list_items
+from pyraface.edge.models.bundle import Bundle
 from pyraface.train.layers import as_network
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.pcnn import PCNN, SMALL, PairLoss

@@ -1,0 +1,1 @@
+"""Pictures, albums of them, and what is drawn on them."""

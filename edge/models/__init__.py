@@ -1,0 +1,1 @@
+"""The bundle, and the runtimes that make its networks callable."""

@@ -1,0 +1,1 @@
+"""From frames to events: which face is which, and who each visit is."""

@@ -1,0 +1,1 @@
+"""From a picture to the faces in it and their vectors. Nothing here keeps names."""

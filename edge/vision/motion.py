@@ -1,0 +1,73 @@
+"""What has changed in a stream, so that no network is run again on the same picture."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from pyraface.edge.vectors import unit
+from pyraface.edge.vision.boxes import Box
+
+CHANGE = 8  # grey levels; a cell averages 16 pixels, which keeps sensor noise well below this
+LEAST = 4  # changed cells
+STIRRED = 0.3  # the change in a face's pixels, over their contrast, that a move of about 3% of its size makes
+SAME = 0.9  # the cosine of two textures that are one picture; docs/model-card.md has how near different people come
+
+
+class Motion:
+    """Compares with the frame last searched, not the last frame, so that slow movement adds up until it shows."""
+
+    def __init__(self, min_face: float) -> None:
+        self.min_face = min_face
+        self._searched: np.ndarray | None = None
+
+    def look(self, frame: np.ndarray, followed: Iterable[Box]) -> Box | None:
+        """The region to search now, if any. Change within the `followed` faces does not count."""
+        height, width = frame.shape[:2]
+        cell = max(round(self.min_face / 5), 4)
+        columns, rows = max(width // cell, 1), max(height // cell, 1)
+        grey = cv2.cvtColor(cv2.resize(frame, (2 * columns, 2 * rows)), cv2.COLOR_BGR2GRAY)
+        cells = cv2.resize(grey, (columns, rows))
+        if self._searched is None or self._searched.shape != cells.shape:
+            self._searched = cells
+            return Box(0, 0, width, height)
+        changed = cv2.threshold(cv2.absdiff(cells, self._searched), CHANGE, 1, cv2.THRESH_BINARY)[1]
+        for box in followed:
+            x, y, across, down = Box(*(side / cell for side in box)).clipped(columns, rows)
+            changed[y : y + down, x : x + across] = 0
+        if cv2.countNonZero(changed) < LEAST:
+            return None
+        self._searched = cells
+        x, y, across, down = (side * cell for side in cv2.boundingRect(changed))
+        (left, wide), (top, high) = self._widened(x, across, width), self._widened(y, down, height)
+        return Box(left, top, wide, high)
+
+    def _widened(self, start: int, length: int, limit: int) -> tuple[float, float]:
+        """With room for a face of which only an edge moved, in steps that keep the detector's input sizes few."""
+        step = 4 * self.min_face
+        wide = min(-(-(length + 2 * self.min_face) // step) * step, limit)
+        return min(max(start + (length - wide) / 2, 0), limit - wide) // 1, wide
+
+
+class Patch:
+    """A sample of the pixels in a face's box, to tell when the face has stirred."""
+
+    def __init__(self, frame: np.ndarray, box: Box) -> None:
+        x, y, width, height = box.clipped(*frame.shape[1::-1])
+        step = int(box.size / 14) + 1
+        self._place = np.s_[y : y + height : step, x : x + width : step, 1]
+        self._pixels = frame[self._place].copy()
+        contrast = cv2.meanStdDev(self._pixels)[1].item() if self._pixels.size else 0.0
+        self._limit = STIRRED * contrast * self._pixels.size**0.5
+
+    def is_still(self, frame: np.ndarray) -> bool:
+        return self._limit > 0 and cv2.norm(frame[self._place].copy(), self._pixels) < self._limit
+
+
+def texture(crop: np.ndarray) -> np.ndarray:
+    """An aligned face's fine detail as a unit vector, whatever its brightness and contrast."""
+    grey = cv2.resize(cv2.cvtColor(crop[36:108, 24:88], cv2.COLOR_BGR2GRAY), (32, 36)).astype(np.float32)
+    detail = (grey - cv2.blur(grey, (7, 7))).ravel()
+    # Capped, or one bright edge in front of two faces would make them the same.
+    cap = 2 * float(np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]) + 1e-3
+    return unit(detail.clip(-cap, cap))
