@@ -179,6 +179,6 @@ def _sinks(arguments: Arguments, feeds: "list[Feed]", stop: threading.Event) -> 
 
 
 if __name__ == "__main__":
-    from pyraface.commands.main import edge_run
+    from pyraface.commands.guard import guarded
 
-    raise SystemExit(edge_run())
+    raise SystemExit(guarded("edge-run", lambda: parse(None)))

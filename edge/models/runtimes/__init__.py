@@ -1,27 +1,15 @@
 """Runtimes turn a bundle's files into callables. A new one is a file with a class that follows `Runtime`."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
-
-import numpy as np
 
 from pyraface.edge.defaults import RUNTIMES
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.models.runtimes.interface import Network, Runtime
 
-Network = Callable[[np.ndarray], np.ndarray]
-"""One (height, width, channels) uint8 picture in; float32 out, channels last, without a batch axis."""
+__all__ = ["JETSON_RELEASE", "Network", "Runtime", "open_runtime"]
 
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
-
-
-class Runtime(Protocol):
-    name: str
-    suffix: str  # of the files that it opens
-    accelerated: bool  # whether it has a GPU, which takes float files
-
-    def load(self, model: bytes, on_gpu: bool = False) -> Network: ...
 
 
 def open_runtime(choice: str, threads: int, has_tflite: bool = True) -> Runtime:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.models.runtimes import Network
+from pyraface.edge.models.runtimes.interface import Network
 
 PLANNED_PIXELS = 2_000_000  # the input sizes that one network keeps memory for add up to about this
 PLANS = 6  # a new one costs about a quarter of a millisecond

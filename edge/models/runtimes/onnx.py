@@ -6,7 +6,7 @@ from typing import Any
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import data_folder
-from pyraface.edge.models.runtimes import Network
+from pyraface.edge.models.runtimes.interface import Network
 
 TENSORRT, CUDA, CPU = "TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"
 
