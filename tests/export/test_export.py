@@ -92,15 +92,17 @@ def test_a_full_disk_leaves_the_old_bundle(trained):
     assert result.status == 1 and "free space" in result.err and Path("model.pyraface").read_bytes() == b"old"
 
 
-@pytest.mark.parametrize("recipe", [Recipe("lenet", effort=0.3), Recipe("pcnn")], ids=["lenet", "pretrained"])
-def test_no_network_names_strangers_by_default(olivetti, recipe):
+@pytest.mark.parametrize(
+    ("recipe", "least"), [(Recipe("lenet", effort=0.3), 12), (Recipe("pcnn"), 21)], ids=["lenet", "pretrained"]
+)
+def test_no_network_names_strangers_by_default(olivetti, recipe, least):
     members = olivetti.only(np.arange(28))
     export_run(train_people(members, recipe), Path("door.pyraface"), ExportOptions(int8=True))
     assert not any(names("door.pyraface", olivetti.crops[280:]))
     named = [
         (name, f"s{label + 1}") for name, label in zip(names("door.pyraface", members.part(TEST)[0]), range(28)) if name
     ]
-    assert len(named) > 3 and all(name == truth for name, truth in named)
+    assert len(named) >= least and all(name == truth for name, truth in named)
 
 
 def test_a_small_set_is_refused_until_strangers_are_given(olivetti):

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.torch
 import torch
@@ -139,10 +140,25 @@ def test_loaders_make_the_same_batches_in_other_processes():
 
 
 def test_two_processes_train_one_model(data):
-    launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "-m", "pyraface"]
-    result = execute("torchrun", *launch, "train", "lenet", data / "olivettifaces.gif", "--effort", 0.2, "--json")
+    """Each process runs the command, and then saves the weights that it holds itself."""
+    Path("both.py").write_text(
+        "import torch\n"
+        "from pyraface.commands.main import pyraface\n"
+        "from pyraface.train.trainer import Trainer\n"
+        "fit = Trainer.fit\n"
+        "def fit_and_save(self, phase):\n"
+        "    fit(self, phase)\n"
+        "    torch.save(phase.model.state_dict(), f'{phase.name}-{self.rank}.pt')\n"
+        "Trainer.fit = fit_and_save\n"
+        "raise SystemExit(pyraface())\n"
+    )
+    launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "both.py"]
+    command = ["train", "lenet", data / "olivettifaces.gif", "--effort", 0.2, "--json"]
+    result = execute("torchrun", *launch, *command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
     (line,) = result.lines
     assert result.status == 0 and line["test_error"] == metrics("runs/lenet")["test_error"] < 0.3
+    for phase in ("lenet", "twin"):
+        torch.testing.assert_close(torch.load(f"{phase}-0.pt"), torch.load(f"{phase}-1.pt"), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("file", ["weights.safetensors", "run.json", "arrays.npz"])
@@ -160,18 +176,29 @@ def some_of(archive, count, folder):
     return folder
 
 
+def write_simple_teacher(path):
+    """Its vector is the face at 8x16 in grey, which a student can learn in seconds."""
+    nodes = [
+        onnx.helper.make_node("AveragePool", ["face"], ["small"], kernel_shape=[14, 7], strides=[14, 7]),
+        onnx.helper.make_node("ReduceMean", ["small"], ["grey"], axes=[1]),
+        onnx.helper.make_node("Flatten", ["grey"], ["vector"]),
+    ]
+    shapes = {"face": [1, 3, 112, 112], "vector": [1, 128]}
+    ends = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shapes[name])] for name in shapes)
+    graph = onnx.helper.make_graph(nodes, "simple", *ends)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 11)], ir_version=6), path)
+    return path
+
+
 def test_distilling_from_an_onnx_teacher(data):
     faces = some_of(data / "fairface-aligned-train-2.zip", 200, "faces")
-    teacher = ("--teacher", REID, "--input-style", "reid-0095")
+    simple = ("--teacher", write_simple_teacher("simple.onnx"), "--input-style", "sface")
     options = ("--steps", 40, "--batch", 16, "--fresh", 8, "--memory", 128, "--loaders", 2, "--json")
-    result = pyraface("train", "distil", faces, *teacher, "--hint", "4=add_666", *options)
-    assert result.lines[0]["teacher_cosine"] > 0.01 and Run.load(Path("runs/distil")).model.config.dimensions == 128
-    assert (
-        pyraface("train", "distil", faces, *teacher, "--start", PRETRAINED / "pcnn", *options, "--steps", 1).lines[0][
-            "teacher_cosine"
-        ]
-        > 0.25
-    )
+    cosine = pyraface("train", "distil", faces, *simple, *options).lines[0]["teacher_cosine"]
+    assert cosine > 0.4 and Run.load(Path("runs/distil")).model.config.dimensions == 128
+    teacher, start = ("--teacher", REID, "--input-style", "reid-0095"), ("--start", PRETRAINED / "pcnn")
+    result = pyraface("train", "distil", faces, *teacher, "--hint", "4=add_666", *start, *options, "--steps", 1)
+    assert result.lines[0]["teacher_cosine"] > 0.25
     assert "those hints" in pyraface("train", "distil", faces, *teacher, "--hint", "4=nothing", *options).err
 
 
