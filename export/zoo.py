@@ -1,15 +1,13 @@
 """Ready-made models that can be asked for by name. They are downloaded only then, and checked against a pinned sum."""
 
-import hashlib
-import logging
 import os
-import urllib.request
 from pathlib import Path
 
-from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.files import data_folder, write_whole
+import pooch
 
-LARGEST = 64 * 2**20
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.files import data_folder
+
 ZOO = {
     "sface": (
         "opencv/face_recognition_sface",
@@ -23,8 +21,6 @@ ZOO = {
     ),
 }
 
-log = logging.getLogger(__name__)
-
 
 def obtain(given: str, name: str) -> bytes:
     """The content of the file `given`, or of the model `name` if that is what was given."""
@@ -33,17 +29,10 @@ def obtain(given: str, name: str) -> bytes:
         if not Path(given).is_file():
             raise PyrafaceError(f"{given}: no such file; give an ONNX file, or the name {name}")
         return Path(given).read_bytes()
-    cached = data_folder() / "models" / file
-    if cached.exists() and hashlib.sha256(content := cached.read_bytes()).hexdigest() == checksum:
-        return content
     url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co').rstrip('/')}/{repository}/resolve/main/{file}"
-    log.info("downloading %s", url)
     try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            content = response.read(LARGEST)
+        return Path(pooch.retrieve(url, f"sha256:{checksum}", file, data_folder() / "models")).read_bytes()
     except OSError as error:
         raise PyrafaceError(f"cannot download {url} ({error}); fetch it another way and give the file") from None
-    if hashlib.sha256(content).hexdigest() != checksum:
-        raise PyrafaceError(f"{url} does not match its pinned checksum, and was not used; try again, or give a file")
-    write_whole(cached, content)
-    return content
+    except ValueError:
+        raise PyrafaceError(f"{url} does not match its pinned checksum; try again, or give a file") from None

@@ -10,7 +10,7 @@ from pyraface.edge.errors import PyrafaceError
 
 EXTRAS = {
     "train": ("torch", "safetensors", "tqdm", "matplotlib", "onnxscript", "skimage"),
-    "pack": ("onnx",),
+    "pack": ("onnx", "pooch"),
     "distil": ("openvino",),
     "web": ("aiohttp", "prometheus_client"),
     "mqtt": ("paho",),
