@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
 from pyraface.edge.errors import PyrafaceError
@@ -42,6 +43,30 @@ class Phase:
     draw: Callable[[np.random.Generator], Any] | None = None  # makes a batch on the CPU, perhaps in another process
 
 
+class _Objective(nn.Module):
+    """A phase's loss as a module's forward pass, which is the only call that `DistributedDataParallel` watches."""
+
+    def __init__(self, phase: Phase) -> None:
+        super().__init__()
+        self.model, self.loss = phase.model, phase.loss
+
+    def forward(self, step: int, batch: Any) -> Tensor:
+        return self.loss(step, batch)
+
+
+def choose_device(asked: str | None) -> torch.device:
+    """`cpu`, `cuda` or `cuda:N`; by default a GPU if there is one. Under torchrun, `cuda` is this process's own."""
+    count = torch.cuda.device_count()
+    kind, _, number = (asked or ("cuda" if torch.cuda.is_available() else "cpu")).partition(":")
+    if kind == "cpu":
+        return torch.device("cpu")
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
+    if index >= count:
+        remedy = "start no more processes than there are GPUs, or use --device cpu"
+        raise PyrafaceError(f"there is no cuda:{index}, as PyTorch finds {count} GPUs here; {remedy}")
+    return torch.device("cuda", index)
+
+
 class Trainer:
     """Runs phases in order. Started again with the same `job` and folder, it goes on from the last checkpoint."""
 
@@ -52,12 +77,12 @@ class Trainer:
         job: str = "",
         save_seconds: float = 5,
         loaders: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.folder, self.seed, self.job, self.save_seconds = folder, seed, f"{job} {seed}", save_seconds
         self.rank, self.world = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-        cuda = torch.cuda.is_available()
-        self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if cuda else torch.device("cpu")
-        if cuda:
+        self.device = choose_device(device)
+        if cuda := self.device.type == "cuda":
             torch.cuda.set_device(self.device)
         if self.world > 1 and not distributed.is_initialized():
             distributed.init_process_group("nccl" if cuda else "gloo")
@@ -78,7 +103,8 @@ class Trainer:
     def autocast(self, cpu_too: bool = False) -> torch.autocast:
         """bfloat16 on a GPU that has it; with `cpu_too`, also on a processor that has it."""
         if self.device.type == "cuda":
-            return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
+            native = torch.cuda.is_bf16_supported(including_emulation=False)  # a T4 emulates it, slowly
+            return torch.autocast("cuda", torch.bfloat16, enabled=native)
         return torch.autocast("cpu", torch.bfloat16, enabled=cpu_too and torch.cpu._is_avx512_bf16_supported())
 
     def fit(self, phase: Phase) -> None:
@@ -89,6 +115,9 @@ class Trainer:
         saved_at, losses = time.monotonic(), []
         steps = range(state["step"], phase.steps)
         bar = tqdm(steps, phase.name, phase.steps, initial=steps.start, disable=True if self.rank else None)
+        objective = phase.loss
+        if self.world > 1:
+            objective = DistributedDataParallel(_Objective(phase), find_unused_parameters=True)
 
         def prepare(step: int) -> tuple[int, Any]:
             generator = np.random.default_rng([self.seed, zlib.crc32(phase.name.encode()), step, self.rank])
@@ -102,9 +131,8 @@ class Trainer:
                 group["lr"] = rate * phase.schedule(step / phase.steps)
             torch.manual_seed(seed)
             phase.model.zero_grad()
-            loss = phase.loss(step, batch)
+            loss = objective(step, batch)
             loss.backward()
-            self._average_gradients(phase.model)
             for optimizer in phase.optimizers:
                 optimizer.step()
             losses.append(loss.detach())
@@ -138,27 +166,24 @@ class Trainer:
         state["history"].append(row)
         return ", ".join(f"{label} {value:.4f}" for label, value in zip(("loss", "validation"), row[1:]))
 
-    def _average_gradients(self, model: nn.Module) -> None:
-        if self.world == 1:
-            return
-        gradients = [p.grad for p in model.parameters() if p.grad is not None]
-        flat = torch.cat([gradient.flatten() for gradient in gradients]) / self.world
-        distributed.all_reduce(flat)
-        for gradient, mean in zip(gradients, flat.split([gradient.numel() for gradient in gradients])):
-            gradient.copy_(mean.view(gradient.shape))
-
     def _load(self) -> dict[str, Any]:
-        saved: list[dict[str, Any]] = [{}]
-        if self.folder and not self.rank and (self.folder / CHECKPOINT).exists():
+        if self.folder is None:
+            return {}
+        file = self.folder / CHECKPOINT
+        found: list[tuple[str, dict[str, Any]]] = [(self.job, {})]
+        if not self.rank and file.exists():
             try:
-                checkpoint = torch.load(self.folder / CHECKPOINT, map_location="cpu", weights_only=True)
+                checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+                found = [(checkpoint["job"], checkpoint["phases"])]
             except Exception:  # PyTorch raises half a dozen kinds
-                raise PyrafaceError(f"{self.folder / CHECKPOINT}: damaged; delete it to start again") from None
-            if checkpoint["job"] == self.job:
-                saved = [checkpoint["phases"]]
+                raise PyrafaceError(f"{file}: damaged; delete it to start again") from None
         if self.world > 1:  # other machines cannot see the first one's folder
-            distributed.broadcast_object_list(saved)
-        return saved[0]
+            distributed.broadcast_object_list(found)
+        job, phases = found[0]
+        if job != self.job:
+            remedy = "repeat that command to resume it, give another --out, or delete the file"
+            raise PyrafaceError(f"{file}: holds unfinished training with other settings or data; {remedy}")
+        return phases
 
     def _restore(self, phase: Phase) -> dict[str, Any]:
         state = self._saved.get(phase.name)
