@@ -2,5 +2,6 @@
 
 FALSE_ACCEPT_RATE = 0.001
 MIN_FACE = 40
+KEEP_DAYS = 90
 RUNTIMES = ("auto", "litert", "onnx")
 PRECISIONS = ("auto", "int8", "float")

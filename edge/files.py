@@ -12,6 +12,7 @@ from pathlib import Path
 import platformdirs
 
 BUILTIN_MODEL = Path(__file__).with_name("builtin.pyraface")
+STRANGER_FILES = "pyraface-stranger-*.jpg"  # in the folder of --keep-strangers
 
 
 def data_folder() -> Path:
@@ -24,6 +25,7 @@ def default_gallery() -> Path:
 
 
 def default_visit_log() -> Path:
+    """Where 0.1.0 kept visits, and where those of a read-only gallery go."""
     return data_folder() / "visits.db"
 
 

@@ -1,6 +1,9 @@
 """The Python API."""
 
+import copy
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +17,11 @@ from pyraface.edge.media.pictures import as_bgr
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.results import Event, Face
+from pyraface.edge.store.database import Database
 from pyraface.edge.store.gallery import Gallery
+from pyraface.edge.store.reach import Reach, history_path
 from pyraface.edge.store.roster import Roster
+from pyraface.edge.store.visits import Visits
 from pyraface.edge.tracking.tracker import Tracker
 from pyraface.edge.vision.cutouts import Cutout
 from pyraface.edge.vision.model import Model
@@ -48,14 +54,22 @@ class Recognizer:
             raise PyrafaceError(f"the smallest face must be from 16 to 2000 pixels, not {min_face}")
         self.model = Model(Bundle.open(model), runtime, threads, precision)
         self.min_face = min_face
-        self.gallery = Gallery(gallery)
-        try:
-            self.roster = Roster(self.model, self.gallery, false_accept_rate)
-        except BaseException:
-            self.gallery.close()
-            raise
+        with ExitStack() as opened:
+            self.gallery = opened.enter_context(closing(Gallery(gallery)))
+            self._start(false_accept_rate, opened)
+
+    def _start(self, rate: float, opened: ExitStack) -> None:
+        self.roster = opened.enter_context(closing(Roster(self.model, self.gallery, rate)))
         self._listed: tuple[int, dict[str, int]] = (-1, {})
         self.tracker = self.new_tracker()
+        self._opened = opened.pop_all()
+
+    def copy(self) -> "Recognizer":
+        """The same model, settings and gallery, for another thread. Close it before this one."""
+        other = copy.copy(self)
+        other.model = self.model.copy()
+        other._start(self.roster.rate, ExitStack())
+        return other
 
     def __enter__(self) -> "Recognizer":
         return self
@@ -64,7 +78,14 @@ class Recognizer:
         self.close()
 
     def close(self) -> None:
-        self.gallery.close()
+        self._opened.close()
+
+    @cached_property
+    def visits(self) -> Visits:
+        """The visits that are kept with this gallery."""
+        if (path := history_path(self.gallery)) == self.gallery.path:
+            return Visits(self.gallery.database)
+        return Visits(self._opened.enter_context(closing(Database(path, log=True))))
 
     def identify(self, photo: np.ndarray) -> list[Face]:
         """The faces in one picture, the largest first, with no memory of the last."""
@@ -138,15 +159,21 @@ class Recognizer:
     def rename(self, old: str, new: str) -> None:
         self._refuse_if_carried(old)
         self._refuse_if_carried(new)
-        self.gallery.rename(old, new)
+        Reach(self.roster).rename(old, new)
+
+    def merge(self, keep: str, other: str) -> None:
+        """Make two people one: `other`'s photos and visits become `keep`'s."""
+        self._refuse_if_carried(other)
+        Reach(self.roster).merge(keep, other)
+
+    def correct(self, visit: str, name: str | None) -> None:
+        """Say whose a recorded visit was, or with None that it was a stranger's. It is marked as corrected."""
+        Reach(self.roster).correct(visit, name)
 
     def remove(self, name: str) -> None:
-        """Erase a person, and any face of theirs that someone else has disowned."""
-        matcher = self.roster.matcher()
-        person, disowned = matcher.find(name), [pair for other in matcher.people for pair in other.impostors.items()]
-        theirs = [sample for sample, vector in disowned if person and matcher.match(vector).name == person.name]
+        """Erase a person, their visits, and their face wherever Pyraface has kept it under no name or another's."""
         try:
-            self.gallery.remove(name, theirs)
+            Reach(self.roster).remove(name)
         finally:
             self._refuse_if_carried(name)
 

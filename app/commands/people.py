@@ -1,7 +1,9 @@
 """`enroll`, `people`, `identify` and `visits`."""
 
+import json
 import os
 import sys
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +28,13 @@ if TYPE_CHECKING:
     from pyraface.edge.identity.enrolment import Enrolment
     from pyraface.edge.recognizer import Recognizer
 
-PEOPLE_FORMS = {"list": [], "rename": ["OLD", "NEW"], "remove": ["NAME"], "backup": ["FILE"]}
+PEOPLE_FORMS = {
+    "list": [],
+    "rename": ["OLD", "NEW"],
+    "merge": ["KEEP", "OTHER"],
+    "remove": ["NAME"],
+    "backup": ["FILE"],
+}
 
 
 def register(commands: Commands) -> None:
@@ -42,19 +50,20 @@ def register(commands: Commands) -> None:
     add_model_options(parser)
 
     examples = "\n".join(f"pyraface people {' '.join([action, *form])}" for action, form in PEOPLE_FORMS.items())
-    parser = commands.add("people", people, "list, rename, remove or back up the enrolled people", examples)
+    parser = commands.add("people", people, "list, rename, merge, remove or back up the enrolled people", examples)
     parser.add_argument("action", nargs="?", choices=list(PEOPLE_FORMS), default="list")
     parser.add_argument("values", nargs="*", metavar="VALUE")
+    parser.add_argument("--log", type=path, metavar="FILE", help="a visit log that changes must reach from now on")
     add_model_options(parser)
 
     parser = commands.add("identify", identify, "name the faces in photos", "pyraface identify door.jpg album/ --json")
     parser.add_argument("paths", nargs="+", metavar="PHOTO_OR_FOLDER")
     add_model_options(parser)
 
-    parser = commands.add(
-        "visits", visits, "export the visit log as CSV", "pyraface visits --daily --out attendance.csv"
-    )
-    parser.add_argument("--log", type=path, metavar="FILE", help="as given to edge-run (default: in your data folder)")
+    parser = commands.add("visits", visits, "export the visits as CSV", "pyraface visits --daily --out attendance.csv")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--gallery", type=path, metavar="FILE", help="only this gallery's (default: all that `edge-run --log` keeps)")
+    where("--log", type=path, metavar="FILE", help="as given to edge-run")
     parser.add_argument("--daily", action="store_true", help="a row a person and day, with first and last sighting")
     parser.add_argument("--out", type=path, metavar="FILE", help="a file for a spreadsheet (default: standard output)")
 
@@ -104,9 +113,17 @@ def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
 
 
 def people(arguments: Arguments) -> None:
+    from pyraface.edge.files import default_gallery
+    from pyraface.edge.store import places
+
     action, values = arguments.action, arguments.values
     if len(values) != len(form := PEOPLE_FORMS[action]):
         raise PyrafaceError(f"write it as `pyraface people {' '.join([action, *form])}`, with quotes around spaces")
+    gallery = arguments.gallery or default_gallery()
+    if action != "list" and not gallery.exists() and (arguments.gallery or action == "backup"):
+        raise PyrafaceError(f"{gallery}: no gallery there; check --gallery, or enrol someone first")
+    if arguments.log:
+        places.remember(gallery, "log", _existing_log(arguments.log))
     with open_recognizer(arguments, create=action != "list") as recognizer:
         if action == "list":
             warn_if_empty(recognizer, arguments)
@@ -115,6 +132,9 @@ def people(arguments: Arguments) -> None:
         elif action == "rename":
             recognizer.rename(*values)
             log.info("renamed %s to %s", *values)
+        elif action == "merge":
+            recognizer.merge(*values)
+            log.info("%s now has the photos and visits of %s", *values)
         elif action == "remove":
             recognizer.remove(*values)
             log.info("erased %s", *values)
@@ -144,19 +164,43 @@ def identify(arguments: Arguments) -> int:
     return status
 
 
-def visits(arguments: Arguments) -> None:
-    from pyraface.edge.files import default_visit_log, replacing
-    from pyraface.edge.sinks.visit_log import COLUMNS, DAILY_COLUMNS, read_visits, write_csv
+def _existing_log(file: Path) -> Path:
+    if not file.is_file():
+        raise PyrafaceError(f"{file}: no visit log there; `edge-run --log` keeps one")
+    return file
 
-    rows = read_visits(arguments.log or default_visit_log(), arguments.daily)
-    columns = DAILY_COLUMNS if arguments.daily else COLUMNS
+
+def _visit_files(arguments: Arguments) -> list[Path]:
+    from pyraface.edge.files import default_gallery
+    from pyraface.edge.store import places
+
+    if arguments.log:
+        return [_existing_log(arguments.log)]
+    own, others = arguments.gallery or default_gallery(), places.logs("history", arguments.gallery)
+    if arguments.gallery or own.exists() or not others:
+        others.append(_existing_log(own).resolve())
+    return sorted(set(others))
+
+
+def visits(arguments: Arguments) -> None:
+    import heapq
+
+    from pyraface.edge.files import replacing
+    from pyraface.edge.store import attendance
+    from pyraface.edge.store.database import Database
+    from pyraface.edge.store.visits import Visits
+
     if arguments.out and arguments.out.suffix.lower() not in (".csv", ".txt") and arguments.out.exists():
         raise PyrafaceError(f"{arguments.out} exists and is no CSV file; give --out another name")
-    if arguments.out:  # Excel needs the byte-order mark to read accents
-        with replacing(arguments.out) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-            write_csv(rows, columns, file)
-    elif getattr(arguments, "json", False):
-        for row in rows:
-            show(arguments, row, "")
-    else:
-        write_csv(rows, columns, sys.stdout)
+    with ExitStack() as opened:
+        stores = [opened.enter_context(closing(Database(file, log=True))) for file in _visit_files(arguments)]
+        records = heapq.merge(*map(Visits, stores))
+        rows = attendance.each_day(records) if arguments.daily else attendance.each_visit(records)
+        columns = attendance.DAILY_COLUMNS if arguments.daily else attendance.COLUMNS
+        if arguments.out:  # Excel needs the byte-order mark to read accents
+            with replacing(arguments.out) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+                attendance.write_csv(rows, columns, file)
+        elif getattr(arguments, "json", False):
+            sys.stdout.writelines(json.dumps(dict(zip(columns, row))) + "\n" for row in rows)
+        else:
+            attendance.write_csv(rows, columns, sys.stdout)

@@ -1,4 +1,4 @@
-"""`edge-run`."""
+"""`edge-run`, and `pyraface serve`, which is the same without the need for a camera."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyraface.commands.options import (
     Arguments,
+    Commands,
     Parser,
     add_camera_options,
     add_model_options,
@@ -18,11 +19,13 @@ from pyraface.commands.options import (
     warn_if_empty,
     within,
 )
+from pyraface.edge.defaults import KEEP_DAYS
 from pyraface.edge.errors import PyrafaceError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from pyraface.edge.recognizer import Recognizer
     from pyraface.edge.sinks import Sink
     from pyraface.edge.sources.feeds import Feed
 
@@ -30,10 +33,21 @@ EXAMPLES = """edge-run --camera 0
 edge-run --source rtsp://user:password@door.local/stream --web 8080 --mqtt mqtt://homeassistant.local
 edge-run --source visit.mp4 --json --video annotated.mp4
 edge-run --config door.toml"""
+SERVE = "serve the page, with or without cameras", "pyraface serve --web 8080\npyraface serve --config door.toml"
 
 
-def run_parser() -> Parser:
-    parser = Parser("edge-run", "Watch cameras, and report who comes and goes.", EXAMPLES)
+def register(commands: Commands) -> None:
+    # No word is an option to this parser, so that all of them reach `parse`, which also reads the settings file.
+    parser = commands.subparsers.add_parser(
+        "serve", help=SERVE[0], description=SERVE[0], examples=SERVE[1], prefix_chars="\0", add_help=False
+    )
+    parser.add_argument("words", nargs="*")
+    parser.set_defaults(run=lambda arguments: run(parse(arguments.words, serving=True)))
+
+
+def run_parser(serving: bool = False) -> Parser:
+    watching = "edge-run", "Watch cameras, and report who comes and goes.", EXAMPLES
+    parser = Parser("pyraface serve", *SERVE) if serving else Parser(*watching)
     parser.set_defaults(run=run)
     add = parser.add_argument
     add("--camera", action="append", metavar="N", help="0 is the first: Pi, Jetson CSI or USB; may be repeated")
@@ -58,21 +72,15 @@ def run_parser() -> Parser:
     add("--gpio-for", action="append", metavar="NAME", help="may be repeated")
     add("--gpio-seconds", type=within(float, 0.01, 3600), default=2.0, metavar="S", help="(2)")
     add("--lower-gpio", action="store_true", help=argparse.SUPPRESS)
-    add(
-        "--log",
-        type=path,
-        nargs="?",
-        const=True,
-        metavar="FILE",
-        help="keep a visit log (default: in your data folder)",
-    )
+    add("--log", type=path, nargs="?", const=True, metavar="FILE", help="keep the visits (default: in the gallery)")
     add("--keep-strangers", type=path, metavar="FOLDER", help="save a thumbnail of each stranger")
-    add("--keep-days", type=within(float, 0.001, 36500), default=90.0, metavar="DAYS", help="for those two (90)")
+    days = f"how long visits and thumbnails are kept; it is remembered ({KEEP_DAYS})"
+    add("--keep-days", type=within(float, 0.001, 36500), metavar="DAYS", help=days)
     return parser
 
 
-def parse(argv: list[str] | None) -> Arguments:
-    parser = run_parser()
+def parse(argv: list[str] | None, serving: bool = False) -> Arguments:
+    parser = run_parser(serving)
     arguments, tables = parser.parse_args(argv), []
     if arguments.config:
         from pyraface.commands.settings import read_settings
@@ -85,7 +93,9 @@ def parse(argv: list[str] | None) -> Arguments:
         tables = settings.pop("cameras")
         arguments = parser.parse_args(argv, Arguments(**settings))
     given = [{key: value} for key in ("camera", "source") for value in getattr(arguments, key) or ()] + tables
-    if not given or any(("camera" in table) == ("source" in table) for table in given):
+    if serving and arguments.web is None:
+        raise PyrafaceError("say where to serve, as in `pyraface serve --web 8080`")
+    if not (given or serving) or any(("camera" in table) == ("source" in table) for table in given):
         raise PyrafaceError("give --camera 0 or --source FILE_OR_URL; a [[cameras]] table takes one of the two")
     if (arguments.gpio is None) != (not arguments.gpio_for):
         raise PyrafaceError("--gpio PIN and --gpio-for NAME go together; say whom the pin is for")
@@ -122,8 +132,12 @@ def run(arguments: Arguments) -> None:
             if not recognizer.roster.matcher().find(name):
                 log.warning("--gpio-for %s: nobody of that name is enrolled yet", name)
         feeds = open_feeds([SourceSpec(**fields) for fields in arguments.sources], paced=watched)
-        sinks = [opened.enter_context(closing(sink)) for sink in _sinks(arguments, feeds, stop)]
-        runner.run(recognizer, feeds, sinks, stop, systemd.notifier())
+        sinks = [opened.enter_context(closing(sink)) for sink in _sinks(arguments, recognizer, feeds, stop, opened)]
+        alive = systemd.notifier()
+        if feeds:
+            runner.run(recognizer, feeds, sinks, stop, alive)
+        while not feeds and not stop.wait(0.2):
+            alive()
     if any(feed.busy for feed in feeds):  # returning from OpenCV while Python shuts down would abort the process
         os._exit(0)
 
@@ -134,7 +148,9 @@ def _gpio(arguments: Arguments) -> Any:
     return Gpio(arguments.gpio, arguments.gpio_for, arguments.gpio_seconds)
 
 
-def _sinks(arguments: Arguments, feeds: "list[Feed]", stop: threading.Event) -> "Iterator[Sink]":
+def _sinks(
+    arguments: Arguments, recognizer: "Recognizer", feeds: "list[Feed]", stop: threading.Event, opened: ExitStack
+) -> "Iterator[Sink]":
     """Each sink's library is imported only if it was asked for."""
     from pyraface.edge.sinks.console import Console
 
@@ -153,29 +169,57 @@ def _sinks(arguments: Arguments, feeds: "list[Feed]", stop: threading.Event) -> 
         for number, feed in enumerate(feeds, 1):
             yield VideoFile(file.with_stem(f"{file.stem}-{number}") if len(feeds) > 1 else file, feed.name, feed.fps)
     if arguments.web is not None:
-        from pyraface.edge.web.server import Page
+        from pyraface.edge.web.server import Server
 
         token, names = arguments.web_token or os.environ.get("PYRAFACE_TOKEN") or None, [feed.name for feed in feeds]
-        yield Page(names, lambda: open_recognizer(arguments), arguments.web_host, arguments.web, token)
+        own = opened.enter_context(recognizer.copy()) if feeds else recognizer
+        yield Server(own, arguments.web_host, arguments.web, token, names)
     if arguments.mqtt:
         import socket
 
         from pyraface.edge.sinks.mqtt import Mqtt
 
-        yield Mqtt(arguments.mqtt, arguments.mqtt_id or socket.gethostname(), arguments.mqtt_ca)
+        yield Mqtt(arguments.mqtt, arguments.mqtt_id or socket.gethostname(), recognizer.roster, arguments.mqtt_ca)
     if arguments.webhook:
         from pyraface.edge.sinks.webhook import Webhook
 
         yield Webhook(arguments.webhook)
-    if arguments.log:
-        from pyraface.edge.files import default_visit_log
-        from pyraface.edge.sinks.visit_log import VisitLog
+    if arguments.log or arguments.keep_strangers or arguments.web is not None:
+        yield from _recorders(arguments, recognizer, opened)
 
-        yield VisitLog(default_visit_log() if arguments.log is True else arguments.log, arguments.keep_days)
+
+def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack) -> "Iterator[Sink]":
+    import numpy as np
+
+    from pyraface.edge.files import default_visit_log
+    from pyraface.edge.sinks.recorder import Recorder
+    from pyraface.edge.store.database import Database
+    from pyraface.edge.store.places import remember
+    from pyraface.edge.store.visits import Visits
+
+    # LiteRT mutes standard error as it starts its first network, just when a recorder would say that it cannot write.
+    recognizer.model.embed(np.zeros((112, 112, 3), np.uint8))
+    gallery, home, paged = recognizer.gallery, recognizer.visits.database.path.resolve(), arguments.web is not None
+    earlier = default_visit_log().resolve()
+    at_home = arguments.log is True or (arguments.log is not None and arguments.log.resolve() == home)
+    if arguments.log and not at_home:
+        own = opened.enter_context(closing(Database(arguments.log, log=True)))
+        remember(gallery.path, "log", own.path)
+        yield Recorder(recognizer.roster, Visits(own), arguments.keep_days)
+    if at_home or paged:
+        remember(gallery.path, "history", home)
     if arguments.keep_strangers:
-        from pyraface.edge.sinks.strangers import StrangerFolder
-
-        yield StrangerFolder(arguments.keep_strangers, arguments.keep_days)
+        remember(gallery.path, "strangers", arguments.keep_strangers)
+    if at_home or paged or arguments.keep_strangers:
+        yield Recorder(
+            recognizer.roster,
+            recognizer.visits,
+            arguments.keep_days,
+            rows=at_home or paged,
+            thumbnails=paged,
+            strangers=arguments.keep_strangers,
+            inherited=earlier if arguments.log is True and home != earlier and gallery.database.on_disk else None,
+        )
 
 
 if __name__ == "__main__":

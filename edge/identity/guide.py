@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import closing
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from pyraface.edge.identity.shots import NO_FACE, Shot, shoot
 from pyraface.edge.sources import SourceError, SourceSpec
 from pyraface.edge.sources.feeds import open_feeds
+from pyraface.edge.vectors import unit
 from pyraface.edge.vision.model import Model
 
 VIEWS = 6
@@ -26,10 +28,23 @@ class Guide:
         self.advice = "Look at the camera"
 
     @property
-    def done(self) -> bool:
-        return len(self.shots) >= VIEWS
+    def progress(self) -> float:
+        return len(self.shots) / VIEWS
 
-    def offer(self, picture: np.ndarray) -> None:
+    def capture(
+        self, newest: Callable[[], np.ndarray | None], advise: Callable[[str], None] = lambda advice: None
+    ) -> list[Shot]:
+        """Ask for the `newest` frame until there are enough views, passing on each new piece of advice."""
+        deadline, said = time.monotonic() + SECONDS, ""
+        while self.progress < 1 and time.monotonic() < deadline:
+            time.sleep(PAUSE)
+            if (picture := newest()) is not None:
+                self._offer(picture)
+                if self.advice != said and self.progress < 1:
+                    advise(said := self.advice)
+        return self.shots or [Shot(self.source, problem=f"no usable face was seen; {self.advice.lower()}")]
+
+    def _offer(self, picture: np.ndarray) -> None:
         shot = shoot(self.model, picture, self.source, len(self.shots))
         if shot.problem == NO_FACE:
             self.advice = "Look at the camera, and come closer"
@@ -37,29 +52,22 @@ class Guide:
             self.advice = "Only one person in view, please"
         elif shot.problem:
             self.advice = shot.problem.partition("; ")[2].partition(",")[0].capitalize()
-        elif all(float(kept.vectors[0] @ shot.vectors[0]) < NEW_VIEW for kept in self.shots):
+        elif all(unit(kept.vectors[0]) @ unit(shot.vectors[0]) < NEW_VIEW for kept in self.shots):
             self.shots.append(shot)
             self.advice = "Good. Now turn your head a little"
         else:
             self.advice = "Turn your head a little"
 
-    def result(self) -> list[Shot]:
-        return self.shots or [Shot(self.source, problem=f"no usable face was seen; {self.advice.lower()}")]
-
 
 def guide_at_camera(model: Model, spec: SourceSpec) -> list[Shot]:
     """Watch a camera until there are enough views, logging each new piece of advice."""
     (feed,) = open_feeds([spec])
-    guide, said = Guide(model, feed.name), ""
+
+    def newest() -> np.ndarray | None:
+        if feed.failure:
+            raise SourceError(f"{feed.name}: {feed.failure}")
+        return frame.picture if (frame := feed.take()) else None
+
     with closing(feed):
         feed.start()
-        deadline = time.monotonic() + SECONDS
-        while not guide.done and time.monotonic() < deadline:
-            time.sleep(PAUSE)
-            if feed.failure:
-                raise SourceError(f"{feed.name}: {feed.failure}")
-            if frame := feed.take():
-                guide.offer(frame.picture)
-                if guide.advice != said and not guide.done:
-                    log.info(said := guide.advice)
-    return guide.result()
+        return Guide(model, feed.name).capture(newest, log.info)

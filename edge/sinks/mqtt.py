@@ -3,25 +3,28 @@
 import json
 import logging
 import re
+import threading
 import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import numpy as np
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
 
 from pyraface import __version__
+from pyraface.edge.broker import Broker, name_in
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
+from pyraface.edge.store import places
+from pyraface.edge.store.roster import Roster
 from pyraface.edge.urls import redact
 
 EVENT_TYPES = ["recognized", "unknown", "left", "camera_lost", "camera_back"]
 COUNT_PAUSE = 0.5  # seconds between updates of the face count
+RECHECK = 0.5  # and between asking whether the last person is still enrolled
 
 log = logging.getLogger(__name__)
 
@@ -35,36 +38,27 @@ def device_id(name: str) -> str:
 class Mqtt(Sink):
     """Nothing is queued while the broker is away: a late `recognized` could open a door for nobody."""
 
-    def __init__(self, url: str, name: str, ca: Path | None = None) -> None:
-        url = url if "://" in url else f"mqtt://{url}"
-        try:
-            parts = urlsplit(url)
-            port = parts.port or {"mqtt": 1883, "mqtts": 8883}[parts.scheme]
-            if not parts.hostname or parts.scheme not in ("mqtt", "mqtts") or parts.path.strip("/") or parts.fragment:
-                raise ValueError
-        except (ValueError, KeyError):
-            form = "mqtt://user:password@host:1883 or mqtts://..., with / # ? in a password as %2F %23 %3F"
-            raise PyrafaceError(f"--mqtt is not a usable URL; write it as {form}") from None
-        self.name, self.id, self.broker = name, device_id(name), redact(url)
+    def __init__(self, url: str, name: str, roster: Roster, ca: Path | None = None) -> None:
+        """The last person's name stays on the broker only while the roster knows it."""
+        broker = Broker(url, ca)
+        self.name, self.id, self.broker = name, device_id(name), redact(broker.url)
         self.base = f"pyraface/{self.id}"
+        self.last_person = f"{self.base}/last_person"
+        self._way_back = {"url": broker.url, "ca": str(ca.resolve()) if ca else None, "topic": self.last_person}
+        self._place = f"{broker.host}:{broker.port}/{self.base}"
         self._counts: dict[str, int] = {}
         self._retained = {"faces": "0"}
+        self._roster, self._retaining, self._closed = roster, threading.RLock(), threading.Event()
         self._counted_at, self._complained = 0.0, False
-        self.client = client = Client(CallbackAPIVersion.VERSION2)
-        if parts.username:
-            client.username_pw_set(unquote(parts.username), unquote(parts.password or ""))
-        if parts.scheme == "mqtts" or ca:
-            try:
-                client.tls_set(str(ca) if ca else None)
-            except OSError as error:
-                raise PyrafaceError(f"{ca}: {error.strerror}; give the CA's certificate as a PEM file") from None
+        self.client = client = broker.client
         client.will_set(f"{self.base}/availability", "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 4)
         client.on_connect, client.on_message = self._connected, self._heard
         client.on_connect_fail = lambda *_: self._complain("cannot connect; check the address and any certificate")
         client.on_disconnect = lambda *_: self._complain("the connection was lost")
-        client.connect_async(parts.hostname, port, keepalive=15)
+        client.connect_async(broker.host, broker.port, keepalive=15)
         client.loop_start()
+        threading.Thread(target=self._watch, daemon=True).start()
         deadline = time.monotonic() + 1  # so that someone who is in view at the start is not missed
         while not (client.is_connected() or self._complained) and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -86,6 +80,7 @@ class Mqtt(Sink):
 
     def close(self) -> None:
         self._complained = True
+        self._closed.set()
         self._retain("faces", "0")
         with suppress(RuntimeError, ValueError):  # not connected
             self.client.publish(f"{self.base}/availability", "offline", retain=True).wait_for_publish(1)
@@ -97,8 +92,9 @@ class Mqtt(Sink):
             return {"platform": platform, **ids, **fields}
 
         person = {
-            "value_template": "{{ value_json.name or 'Stranger' }}",
-            "json_attributes_topic": f"{self.base}/last_person",
+            "value_template": "{{ (value_json.name or 'Stranger') if value else None }}",
+            "json_attributes_topic": self.last_person,
+            "json_attributes_template": "{{ value or '{}' }}",
         }
         return {
             "device": {"identifiers": [f"pyraface_{self.id}"], "name": f"Pyraface {self.name}", "model": "edge-run"},
@@ -121,21 +117,38 @@ class Mqtt(Sink):
         self._complained = False
         client.subscribe("homeassistant/status")
         self._introduce()
+        client.subscribe(self.last_person)
+        places.remember(self._roster.gallery.path, "broker", self._place, **self._way_back)
 
     def _heard(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        if message.payload == b"online":
+        if message.topic == self.last_person:
+            if message.retain:  # left by an earlier run
+                with self._retaining:
+                    self._retained.setdefault("last_person", message.payload.decode(errors="replace"))
+        elif message.payload == b"online":
             self._introduce()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(RECHECK):
+            payload = self._retained.get("last_person", "")
+            with suppress(PyrafaceError, OSError):  # the gallery cannot say just now
+                if (name := name_in(payload)) and not self._roster.knows(name):
+                    with self._retaining:
+                        if self._retained["last_person"] == payload:
+                            self._retain("last_person", "")
 
     def _introduce(self) -> None:
         self.client.publish(
             f"homeassistant/device/pyraface_{self.id}/config", json.dumps(self.discovery()), retain=True
         )
-        for topic, payload in {**self._retained, "availability": "online"}.items():
-            self._publish(topic, payload, retain=True)
+        with self._retaining:
+            for topic, payload in {**self._retained, "availability": "online"}.items():
+                self._publish(topic, payload, retain=True)
 
     def _retain(self, topic: str, payload: str) -> None:
-        self._retained[topic] = payload
-        self._publish(topic, payload, retain=True)
+        with self._retaining:
+            self._retained[topic] = payload
+            self._publish(topic, payload, retain=True)
 
     def _publish(self, topic: str, payload: str, retain: bool = False) -> None:
         if self.client.is_connected():

@@ -1,18 +1,17 @@
-"""The enrolled people, in one SQLite file that its owner alone can read. See docs/formats.md.
+"""The people in a store, and their samples.
 
-Crops are the record. Vectors are a cache for each embedder, made from the crops when a model first needs them.
+Crops are the record. Vectors are a cache for each embedder, made from the crops when a model first needs them. A person
+with no samples is a name that visits point to: one whom a bundle carries, or who is known from a log.
 """
 
-import hashlib
-import os
 import sqlite3
-import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,262 +20,215 @@ from pyraface.edge.files import default_gallery, replacing
 from pyraface.edge.identity.matching import Person
 from pyraface.edge.media.pictures import decode_picture, encode_picture
 from pyraface.edge.names import clean_name, name_key
+from pyraface.edge.store.checks import checked_crop, checked_name, checked_vector, digest, name_crc
+from pyraface.edge.store.database import Database
 
-APPLICATION = 0x50795246  # "PyRF"
-FORMAT = 1
-PATIENCE = 30_000  # milliseconds to wait for another process
-CHECKED_WHOLE = 64 * 2**20  # a larger file is checked piece by piece as it is read, to start quickly
-SCHEMA = (
-    """CREATE TABLE people (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
-       crc INTEGER NOT NULL, revision INTEGER NOT NULL)""",
-    """CREATE TABLE samples (id INTEGER PRIMARY KEY AUTOINCREMENT,
-       person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE, impostor INTEGER NOT NULL,
-       digest BLOB NOT NULL, crop BLOB NOT NULL, UNIQUE (person, impostor, digest))""",
-    """CREATE TABLE vectors (sample INTEGER NOT NULL REFERENCES samples ON DELETE CASCADE, embedder TEXT NOT NULL,
-       vector BLOB NOT NULL, crc INTEGER NOT NULL, PRIMARY KEY (sample, embedder))""",
-    "CREATE INDEX people_by_revision ON people (revision)",
-    # `revision` counts changes. `reshaped` is the last one that took a name away, after which readers start afresh.
-    "CREATE TABLE state (revision INTEGER NOT NULL, reshaped INTEGER NOT NULL)",
-    "INSERT INTO state VALUES (0, 0)",
-    f"PRAGMA application_id = {APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
-)
+ENROLLED = "id IN (SELECT person FROM samples)"
+
+Revision = tuple[int, bytes]
+
+
+class Sample(NamedTuple):
+    """It is the same sample in every copy of the gallery, and never another in a gallery that takes its place."""
+
+    id: int
+    digest: bytes
+
+
+class Changes(NamedTuple):
+    revision: Revision
+    afresh: bool  # `people` is everyone, and not only those who changed
+    people: list[tuple[Person, Sample]]  # each with one of their samples
+    unembedded: list[Sample]  # whose people are left out until these have vectors
+
+
+def find_person(db: sqlite3.Connection, name: str) -> int | None:
+    rows = db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchall()
+    return rows[0][0] if rows else None
+
+
+def ensure_person(db: sqlite3.Connection, name: str) -> int | None:
+    row = (name_key(name), clean_name(name), name_crc(clean_name(name)))
+    return find_person(db, name) or db.execute("INSERT INTO people VALUES (NULL, ?, ?, ?, 0)", row).lastrowid
 
 
 class Gallery:
-    """Several processes may use one file at once. `None` is the user's default; `":memory:"` keeps nothing."""
+    """`None` is the user's default. The arguments are otherwise those of `Database`."""
 
-    def __init__(self, path: str | Path | None = None) -> None:
-        self.path = default_gallery() if path is None else Path(path)
-        self._lock = threading.RLock()
-        if str(self.path) != ":memory:":
-            self._prepare_file()
-        with self._explained():
-            self._db = sqlite3.connect(
-                self.path, timeout=PATIENCE / 1000, isolation_level=None, check_same_thread=False
-            )
-        try:
-            self._open()
-        except BaseException:
-            self._db.close()
-            raise
+    def __init__(self, path: str | Path | None = None, log: bool = False) -> None:
+        self.database = Database(default_gallery() if path is None else path, log)
+        self.path = self.database.path
 
     def close(self) -> None:
-        self._db.close()
-
-    def state(self, wait: bool = True) -> tuple[int, int] | None:
-        """The revision, and the last that took something away. Without `wait`, None while another process writes."""
-        query = "SELECT revision, reshaped FROM state"
-        with self._explained():
-            if wait:
-                return self._db.execute(query).fetchall()[0]
-            self._db.execute("PRAGMA busy_timeout = 0")
-            try:
-                return self._db.execute(query).fetchall()[0]
-            except sqlite3.OperationalError as error:
-                if "locked" not in str(error):
-                    raise
-                return None
-            finally:
-                self._db.execute(f"PRAGMA busy_timeout = {PATIENCE}")
+        self.database.close()
 
     def size(self) -> int:
-        with self._explained():
-            return self._db.execute("SELECT COUNT(*) FROM people").fetchall()[0][0]
+        with self.database.reading() as db:
+            return db.execute(f"SELECT COUNT(*) FROM people WHERE {ENROLLED}").fetchall()[0][0]
+
+    def has(self, name: str) -> bool:
+        with self.database.reading() as db:
+            return find_person(db, name) is not None
+
+    def owner(self, sample: Sample) -> str | None:
+        query = "SELECT name FROM people p JOIN samples s ON person = p.id WHERE s.id = ? AND digest = ?"
+        with self.database.reading() as db:
+            return next((name for (name,) in db.execute(query, sample).fetchall()), None)
 
     def samples(self, name: str, embedder: str) -> list[tuple[np.ndarray, Callable[[], np.ndarray]]]:
         """Each of a person's vectors, with a function that reads its crop."""
-        query = """SELECT vector, s.id FROM people p JOIN samples s ON person = p.id JOIN vectors ON sample = s.id
-                   WHERE key = ? AND impostor = 0 AND embedder = ?"""
-        with self._explained():
-            rows = self._db.execute(query, (name_key(name), embedder))
-            return [(np.frombuffer(blob, "<f4"), partial(self._crop, sample)) for blob, sample in rows]
+        query = """SELECT vector, s.id, digest FROM people p JOIN samples s ON person = p.id
+                   JOIN vectors ON sample = s.id WHERE key = ? AND impostor = 0 AND embedder = ?"""
+        with self.database.reading() as db:
+            rows = db.execute(query, (name_key(name), embedder))
+            return [(np.frombuffer(blob, "<f4"), partial(self.crop, Sample(*sample))) for blob, *sample in rows]
+
+    def crop(self, sample: Sample) -> np.ndarray:
+        with self.database.reading() as db:
+            rows = db.execute("SELECT crop, digest FROM samples WHERE id = ? AND digest = ?", sample).fetchall()
+            if not rows:
+                raise PyrafaceError(f"{self.path}: a photo was removed while it was in use; try again")
+            png = checked_crop(*rows[0])
+        return decode_picture(png)
 
     def portrait(self, name: str) -> np.ndarray | None:
-        query = """SELECT s.id FROM people p JOIN samples s ON person = p.id
+        query = """SELECT s.id, digest FROM people p JOIN samples s ON person = p.id
                    WHERE key = ? AND impostor = 0 ORDER BY s.id LIMIT 1"""
-        with self._explained():
-            rows = self._db.execute(query, (name_key(name),)).fetchall()
-        return self._crop(*rows[0]) if rows else None
+        with self.database.reading() as db:
+            rows = db.execute(query, (name_key(name),)).fetchall()
+            return self.crop(Sample(*rows[0])) if rows else None
+
+    def changes(
+        self, embedder: str, since: Revision | None = None, spare: Mapping[Sample, np.ndarray] = {}, wait: bool = True
+    ) -> Changes | None:
+        """What has happened to the people since a revision, if anything. `spare` has vectors that are not stored."""
+        query = """SELECT name, p.crc, s.id, digest, impostor, vector, v.crc FROM people p JOIN samples s
+                   ON person = p.id LEFT JOIN vectors v ON sample = s.id AND embedder = ?
+                   WHERE revision > ? ORDER BY revision, p.id"""
+        with self.database.reading(wait) as db:
+            revision = db.execute("SELECT * FROM revisions ORDER BY number DESC LIMIT 1").fetchall()[0]
+            if revision == since:
+                return None
+            known = (
+                since and db.execute("SELECT number FROM revisions WHERE (number, token) = (?, ?)", since).fetchall()
+            )
+            changes = Changes(revision, not known, [], [])
+            for named, rows in groupby(db.execute(query, (embedder, known[0][0] if known else -1)), lambda r: r[:2]):
+                kinds: tuple[dict[int, np.ndarray], ...] = ({}, {})
+                lacking = []
+                for _, _, number, crop_digest, impostor, blob, crc in rows:
+                    sample = Sample(number, crop_digest)
+                    vector = spare.get(sample) if blob is None else np.frombuffer(checked_vector(blob, crc), "<f4")
+                    if vector is None:
+                        lacking.append(sample)
+                    elif blob is not None or _usable(vector):
+                        kinds[bool(impostor)][number] = vector
+                person = Person.of(checked_name(*named), list(kinds[0].values()))
+                person.impostors = kinds[1]
+                changes.unembedded.extend(lacking)
+                if not lacking:
+                    changes.people.append((person, sample))
+            return changes
+
+    def cache(self, embedder: str, vectors: Mapping[Sample, np.ndarray]) -> list[Sample]:
+        """Keep the usable ones of these vectors, and say which they were."""
+        usable = [sample for sample, vector in vectors.items() if _usable(vector)]
+        with self.database.writing() as db:
+            for sample in usable:
+                _store_vector(db, sample, embedder, vectors[sample])
+        return usable
 
     def add(
         self, name: str, samples: Iterable[tuple[np.ndarray, np.ndarray]], embedder: str, impostor: bool = False
     ) -> int:
         """Store (crop, vector) pairs, all or none, and return how many were new."""
-        encoded = ((encode_picture(crop, ".png"), vector) for crop, vector in samples)
-        rows = [(_digest(png), png, vector) for png, vector in encoded]
-        if not all(np.isfinite(vector).all() and vector.any() for *_, vector in rows):
+        encoded = [(encode_picture(crop, ".png"), vector) for crop, vector in samples]
+        if not all(_usable(vector) for _, vector in encoded):
             raise PyrafaceError("the model gave this face a zero or NaN vector; try another photo or model")
-        if not rows:
+        if not encoded:
             return 0
-        added, name = 0, clean_name(name)
-        with self._changing() as revision:
-            upsert = "INSERT INTO people VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET revision = ?"
-            self._db.execute(upsert, (name_key(name), name, _crc(name), revision, revision))
-            person = self._id(name)
-            for digest, png, vector in rows:
-                row = (person, impostor, digest, png)
-                cursor = self._db.execute("INSERT OR IGNORE INTO samples VALUES (NULL, ?, ?, ?, ?)", row)
+        added = 0
+        with self._changing() as (db, revision):
+            person = ensure_person(db, name)
+            db.execute("UPDATE people SET revision = ? WHERE id = ?", (revision, person))
+            for png, vector in encoded:
+                row = (person, impostor, digest(png), png)
+                cursor = db.execute("INSERT OR IGNORE INTO samples VALUES (NULL, ?, ?, ?, ?)", row)
                 if cursor.rowcount and cursor.lastrowid:
-                    self._store_vector(cursor.lastrowid, embedder, vector)
+                    _store_vector(db, Sample(cursor.lastrowid, row[2]), embedder, vector)
                     added += 1
         return added
 
     def rename(self, old: str, new: str) -> None:
         new = clean_name(new)
-        with self._changing(reshaping=True) as revision:
-            row = (name_key(new), new, _crc(new), revision, self._id(old))
-            try:
-                self._db.execute("UPDATE people SET key = ?, name = ?, crc = ?, revision = ? WHERE id = ?", row)
-            except sqlite3.IntegrityError:
-                raise PyrafaceError(f"{new} is someone else already; remove them or choose another name") from None
+        with self._changing(reshaping=True) as (db, _):
+            person = self._person(db, old)
+            if find_person(db, new) not in (None, person):
+                raise PyrafaceError(f"{new} is someone else already; merge the two, or choose another name")
+            row = (name_key(new), new, name_crc(new), person)
+            db.execute("UPDATE people SET key = ?, name = ?, crc = ? WHERE id = ?", row)
+
+    def merge(self, keep: str, other: str, samples: Iterable[int] = ()) -> None:
+        """Give `other`'s samples and visits to `keep`, who need not be here yet, and drop these samples."""
+        with self._changing(reshaping=True) as (db, _):
+            pair = ensure_person(db, keep), self._person(db, other)
+            if pair[0] == pair[1]:
+                raise PyrafaceError(f"{clean_name(keep)} is given twice; name two people to merge")
+            self.drop_samples(samples)
+            for table, column in (("samples", "person"), ("visits", "person"), ("visits", "resembles")):
+                db.execute(f"UPDATE OR IGNORE {table} SET {column} = ? WHERE {column} = ?", pair)
+            db.execute("DELETE FROM people WHERE id = ?", pair[1:])
 
     def remove(self, name: str, samples: Iterable[int] = ()) -> None:
-        """Erase a person's name, crops and vectors from the file's bytes, and with them these other samples."""
-        with self._changing(reshaping=True):
-            self._db.execute("DELETE FROM people WHERE id = ?", (self._id(name),))
-            self._db.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
-        # Those rows are zeros now. This also clears any copy that rebalancing a page left behind, if there is room.
-        with self._lock, suppress(sqlite3.OperationalError):
-            self._db.execute("VACUUM")
+        """Erase a person's name, crops, vectors and visits from the file's bytes, and with them these other samples."""
+        with self._changing(reshaping=True) as (db, _):
+            db.execute("DELETE FROM people WHERE id = ?", (self._person(db, name),))
+            self.drop_samples(samples)
+        self.database.scrub()
 
     def drop_samples(self, samples: Iterable[int]) -> None:
-        with self._changing(reshaping=True):
-            self._db.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
+        with self._changing(reshaping=True) as (db, _):
+            db.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
 
     def backup(self, target: Path) -> None:
-        """A whole copy, even while another process writes."""
+        """A gallery of the enrolled people and no visits, whole even while another process writes."""
         if target.exists():
             raise PyrafaceError(f"{target} exists already; choose another name, or delete it first")
-        with self._explained(), replacing(target) as scratch, closing(sqlite3.connect(scratch)) as copy:
-            self._db.backup(copy)
+        tables = {"people": ENROLLED, "samples": "1", "vectors": "1", "revisions": "1", "retention": "1"}
+        with (
+            replacing(target) as scratch,
+            closing(Database(scratch)) as copy,
+            self.database.reading() as source,
+            copy.writing() as db,
+        ):
+            for table, condition in tables.items():
+                rows = source.execute(f"SELECT * FROM {table} WHERE {condition}")
+                db.execute(f"DELETE FROM {table}")
+                db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
 
-    def people(self, embedder: str, embed: Callable[[np.ndarray], np.ndarray], since: int = 0) -> list[Person]:
-        """Those changed after revision `since`. Crops that this embedder has not seen are embedded first."""
-        query = """SELECT name, p.crc, s.id, impostor, vector, v.crc FROM people p JOIN samples s ON person = p.id
-                   LEFT JOIN vectors v ON sample = s.id AND embedder = ? WHERE revision > ? ORDER BY revision, p.id"""
-        people, made = [], {}
-        with self._explained():
-            for (name, crc), rows in groupby(self._db.execute(query, (embedder, since)), lambda row: row[:2]):
-                kinds: tuple[dict[int, np.ndarray], ...] = ({}, {})
-                for _, _, sample, impostor, blob, blob_crc in rows:
-                    if crc != _crc(name) or (blob is not None and blob_crc != zlib.crc32(blob)):
-                        raise self._damaged("a name or vector does not match its checksum")
-                    if blob is None:
-                        vector = embed(self._crop(sample))
-                        if not vector.any():
-                            continue
-                        made[sample] = vector
-                    else:
-                        vector = np.frombuffer(blob, "<f4")
-                    kinds[bool(impostor)][sample] = vector
-                people.append(Person.of(name, list(kinds[0].values())))
-                people[-1].impostors = kinds[1]
-        if made and os.access(self.path, os.W_OK):
-            with self._transaction():
-                for sample, vector in made.items():
-                    self._store_vector(sample, embedder, vector)
-        return people
+    def nobody_called(self, name: str) -> PyrafaceError:
+        return PyrafaceError(f"nobody in {self.path} is called {clean_name(name)}; `pyraface people` lists them")
 
-    def _prepare_file(self) -> None:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            if not self.path.exists():
-                self.path.touch(0o600)
-            elif self.path.is_file() and not self.path.stat().st_size:
-                self.path.chmod(0o600)
-        except OSError as error:
-            raise PyrafaceError(f"{self.path}: {error.strerror}; check its folder, or use --gallery") from None
-
-    def _open(self) -> None:
-        with self._explained():
-            self._db.execute("PRAGMA foreign_keys = ON")
-            self._db.execute("PRAGMA secure_delete = ON")
-            if not self._pragma("page_count"):
-                if self.path.is_file() and self.path.stat().st_size == 1:  # SQLite takes one byte for none
-                    raise self._damaged("its end is missing")
-                with self._transaction():
-                    if not self._pragma("application_id"):  # unless another process came first
-                        for statement in SCHEMA:
-                            self._db.execute(statement)
-            if self._pragma("application_id") != APPLICATION or self._pragma("user_version") < 1:
-                raise self._damaged("it is another program's database")
-            if (version := self._pragma("user_version")) > FORMAT:
-                raise PyrafaceError(f"{self.path}: has format {version}, newer than {FORMAT}; upgrade Pyraface")
-            with self._transaction("DEFERRED"):
-                self._check()
-
-    def _check(self) -> None:
-        size = self._pragma("page_count") * self._pragma("page_size")
-        if self.path.is_file() and self.path.stat().st_size < size:
-            raise self._damaged("its end is missing")
-        if size <= CHECKED_WHOLE:
-            if self._db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
-                raise self._damaged("it fails SQLite's integrity check")
-            for row in self._db.execute("SELECT digest, crop FROM samples"):
-                self._checked(*row)
-
-    def _pragma(self, name: str) -> int:
-        return self._db.execute(f"PRAGMA {name}").fetchall()[0][0]
-
-    def _id(self, name: str) -> int:
-        rows = self._db.execute("SELECT id FROM people WHERE key = ?", (name_key(name),)).fetchall()
-        if not rows:
-            raise PyrafaceError(f"nobody in {self.path} is called {clean_name(name)}; `pyraface people` lists them")
-        return rows[0][0]
-
-    def _checked(self, digest: bytes, png: bytes) -> bytes:
-        if _digest(png) != digest:
-            raise self._damaged("a crop does not match its checksum")
-        return png
-
-    def _crop(self, sample: int) -> np.ndarray:
-        with self._explained():
-            row = self._db.execute("SELECT digest, crop FROM samples WHERE id = ?", (sample,)).fetchall()[0]
-            return decode_picture(self._checked(*row))
-
-    def _store_vector(self, sample: int, embedder: str, vector: np.ndarray) -> None:
-        blob = vector.astype("<f4").tobytes()
-        query = "INSERT OR REPLACE INTO vectors SELECT id, ?, ?, ? FROM samples WHERE id = ?"
-        self._db.execute(query, (embedder, blob, zlib.crc32(blob), sample))
+    def _person(self, db: sqlite3.Connection, name: str) -> int:
+        if (person := find_person(db, name)) is None:
+            raise self.nobody_called(name)
+        return person
 
     @contextmanager
-    def _changing(self, reshaping: bool = False) -> Iterator[int]:
-        with self._transaction():
-            self._db.execute("UPDATE state SET revision = revision + 1")
+    def _changing(self, reshaping: bool = False) -> Iterator[tuple[sqlite3.Connection, int | None]]:
+        """A change that running programs must notice. After one that takes something away, they start afresh."""
+        with self.database.writing() as db:
+            revision = db.execute("INSERT INTO revisions VALUES (NULL, randomblob(8))").lastrowid
             if reshaping:
-                self._db.execute("UPDATE state SET reshaped = revision")
-            yield self._db.execute("SELECT revision FROM state").fetchall()[0][0]
-
-    @contextmanager
-    def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:
-        with self._explained(), self._db:
-            self._db.execute(f"BEGIN {kind}")
-            yield
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            with self._lock:
-                yield
-        except sqlite3.ProgrammingError:
-            raise PyrafaceError("the gallery is closed; use the recognizer inside its `with` block") from None
-        except sqlite3.DatabaseError as error:
-            if any(word in str(error) for word in ("full", "I/O", "locked", "readonly", "unable to open")):
-                remedy = "check the disk's free space and the file's permissions"
-                raise PyrafaceError(f"{self.path}: {error}, and nothing was changed; {remedy}") from None
-            raise self._damaged(error) from None
-        except (TypeError, UnicodeError, IndexError) as error:  # a row that is not of the schema's types
-            raise self._damaged(error) from None
-
-    def _damaged(self, cause: object) -> PyrafaceError:
-        remedy = "restore a backup, or choose another --gallery"
-        return PyrafaceError(f"{self.path}: truncated, altered or not a Pyraface gallery ({cause}); {remedy}")
+                db.execute("DELETE FROM revisions WHERE number < ?", (revision,))
+            yield db, revision
 
 
-def _digest(png: bytes) -> bytes:
-    return hashlib.sha256(png).digest()[:16]
+def _usable(vector: np.ndarray) -> bool:
+    return bool(np.isfinite(vector).all() and vector.any())
 
 
-def _crc(name: str) -> int:
-    return zlib.crc32(bytes(name, "utf-8"))
+def _store_vector(db: sqlite3.Connection, sample: Sample, embedder: str, vector: np.ndarray) -> None:
+    blob = vector.astype("<f4").tobytes()
+    query = "INSERT OR REPLACE INTO vectors SELECT id, ?, ?, ? FROM samples WHERE id = ? AND digest = ?"
+    db.execute(query, (embedder, blob, zlib.crc32(blob), *sample))

@@ -1,1 +1,1 @@
-"""The page of `edge-run --web`."""
+"""The web server of `edge-run --web` and `pyraface serve`."""

@@ -1,31 +1,28 @@
-"""The page's API: people and visits. Work on the gallery runs on one thread, with a recognizer of its own."""
+"""The page's API: people and visits."""
 
 import asyncio
 import copy
 import secrets
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import cache
+from datetime import datetime, timezone
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from aiohttp import BodyPartReader, web
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity import guide
+from pyraface.edge.identity.guide import Guide
 from pyraface.edge.identity.shots import Shot, shoot
 from pyraface.edge.media.pictures import decode_picture, encode_picture
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.web.state import LiveState, Seen
+from pyraface.edge.store.visits import Record
+from pyraface.edge.web.state import LiveState
+from pyraface.edge.web.worker import Worker
 
 MAX_UPLOAD, MAX_PHOTOS = 100 * 2**20, 200  # for one photo, and in one upload
 LISTED_PEOPLE = 200
-
-Result = TypeVar("Result")
 
 
 async def _fields(request: web.Request, *names: str) -> list[str]:
@@ -45,12 +42,16 @@ def _jpeg(crop: np.ndarray | None) -> web.Response:
     return web.Response(body=encode_picture(crop), content_type="image/jpeg")
 
 
+def _listed(visit: Record) -> dict[str, Any]:
+    time = datetime.fromtimestamp(visit.began, timezone.utc).isoformat(timespec="milliseconds")
+    return {"id": visit.key, "event": visit.kind, "name": visit.name, "time": time, "camera": visit.camera}
+
+
 class Actions:
-    def __init__(self, state: LiveState, open_recognizer: Callable[[], Recognizer]) -> None:
-        self.state, self._recognizer = state, cache(open_recognizer)  # opened when someone first uses the page
-        self._worker = ThreadPoolExecutor(1)
-        self._guide: guide.Guide | None = None
-        self._doubted: dict[str, tuple[str, list[Shot]]] = {}
+    def __init__(self, state: LiveState, worker: Worker) -> None:
+        self.state, self._work, self._visits = state, worker.run, worker.recognizer.visits
+        self._guide: Guide | None = None
+        self._doubted: dict[str, tuple[str, list[Shot], str | None]] = {}
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -67,17 +68,18 @@ class Actions:
             web.post("/api/visits/{id}/disown", self.disown),
         ]
 
-    async def _work(self, job: Callable[[Recognizer], Result]) -> Result:
-        return await asyncio.wrap_future(self._worker.submit(lambda: job(self._recognizer())))
-
-    async def _enrol(self, name: str, shots: list[Shot], trust: bool = False) -> dict[str, Any]:
+    async def _enrol(
+        self, name: str, shots: list[Shot], visit: str | None = None, trust: bool = False
+    ) -> dict[str, Any]:
         """Where some photos seem to be of someone else, the answer has a ticket with which `insist` adds them."""
         untouched = copy.deepcopy(shots)
         result = await self._work(lambda r: r.enroll_shots(name, shots, trust))
+        if visit and not result.skipped:
+            await self._work(lambda r: r.correct(visit, result.name))
         if not result.doubted:
             return asdict(result)
         ticket = secrets.token_hex(8)
-        self._doubted = {ticket: (name, [kept for kept, shot in zip(untouched, shots) if shot.doubted])}
+        self._doubted = {ticket: (name, [kept for kept, shot in zip(untouched, shots) if shot.doubted], visit)}
         return {**asdict(result), "ticket": ticket}
 
     async def insist(self, request: web.Request) -> web.Response:
@@ -86,11 +88,12 @@ class Actions:
             raise PyrafaceError("those photos are no longer remembered; add them again")
         return web.json_response(await self._enrol(*self._doubted.pop(ticket), trust=True))
 
-    def _visit(self, request: web.Request) -> Seen:
-        for visit in list(self.state.visits):
-            if str(visit.id) == request.match_info["id"]:
-                return visit
-        raise PyrafaceError("that visit is no longer remembered; wait for the next one")
+    async def _visit(self, request: web.Request) -> tuple[Record, np.ndarray]:
+        key = request.match_info["id"]
+        visit, crop = await asyncio.to_thread(lambda: (self._visits.find(key), self._visits.thumbnail(key)))
+        if visit is None or crop is None:
+            raise PyrafaceError("that visit is no longer remembered; wait for the next one")
+        return visit, crop
 
     async def status(self, request: web.Request) -> web.Response:
         cameras = []
@@ -98,8 +101,8 @@ class Actions:
             view = self.state.view(name)
             faces = [face.to_json() for face in view.faces] if view else []
             cameras.append({"name": name, "up": view is not None, "faces": faces})
-        visits = [{**v.event.to_json(), "id": v.id, "name": v.name} for v in list(self.state.visits)]
-        enrolling = self._guide and {"advice": self._guide.advice, "share": len(self._guide.shots) / guide.VIEWS}
+        visits = list(map(_listed, await asyncio.to_thread(self._visits.pictured)))
+        enrolling = self._guide and {"advice": self._guide.advice, "share": self._guide.progress}
         return web.json_response({"cameras": cameras, "visits": visits, "enrolling": enrolling})
 
     async def people(self, request: web.Request) -> web.Response:
@@ -114,43 +117,31 @@ class Actions:
         return _jpeg(await self._work(lambda r: r.gallery.portrait(request.query.get("name", ""))))
 
     async def thumbnail(self, request: web.Request) -> web.Response:
-        return _jpeg(self._visit(request).event.crop)
+        return _jpeg((await self._visit(request))[1])
 
     async def rename(self, request: web.Request) -> web.Response:
         old, new = await _fields(request, "name", "to")
         await self._work(lambda r: r.rename(old, new))
-        for visit in self._visits_of(old):
-            visit.name = clean_name(new)
         return web.json_response({})
 
     async def remove(self, request: web.Request) -> web.Response:
         (name,) = await _fields(request, "name")
         await self._work(lambda r: r.remove(name))
-        for visit in self._visits_of(name):
-            self.state.visits.remove(visit)
         return web.json_response({})
 
-    def _visits_of(self, name: str) -> list[Seen]:
-        return [visit for visit in list(self.state.visits) if visit.name and name_key(visit.name) == name_key(name)]
-
     async def name_visit(self, request: web.Request) -> web.Response:
-        visit, (name,) = self._visit(request), await _fields(request, "name")
-        crop = visit.event.crop
-        if crop is None or visit.event.problem:
-            raise PyrafaceError(f"this face is {visit.event.problem}")
+        (visit, crop), (name,) = await self._visit(request), await _fields(request, "name")
+        if visit.problem:
+            raise PyrafaceError(f"this face is {visit.problem}")
         vector = await self._work(lambda r: r.model.embed_steadily(crop))
-        result = await self._enrol(name, [Shot("this visit", [crop], [vector])])
-        if not result["skipped"]:
-            visit.name = result["name"]
-        return web.json_response(result)
+        return web.json_response(await self._enrol(name, [Shot("this visit", [crop], [vector])], visit.key))
 
     async def disown(self, request: web.Request) -> web.Response:
-        visit = self._visit(request)
-        name, crop = visit.name, visit.event.crop
-        if name is None or crop is None:
+        visit, crop = await self._visit(request)
+        if (name := visit.name) is None:
             raise PyrafaceError("that visit has no name to take back")
         await self._work(lambda r: r.disown(name, crop))
-        visit.name = None
+        await self._work(lambda r: r.correct(visit.key, None))
         return web.json_response({})
 
     async def upload(self, request: web.Request) -> web.Response:
@@ -178,17 +169,18 @@ class Actions:
 
     async def capture(self, request: web.Request) -> web.Response:
         name, camera = await _fields(request, "name", "camera")
-        name, model = clean_name(name), await self._work(lambda r: r.model)
+        name, model = clean_name(name), await self._work(lambda r: r.model.copy())
         if self._guide:
             raise PyrafaceError("someone else is being enrolled; wait a moment")
-        self._guide = session = guide.Guide(model, camera)
+
+        def newest() -> np.ndarray:
+            if (view := self.state.view(camera)) is None:
+                raise PyrafaceError(f"{camera or 'the camera'} gives no frames; check its connection")
+            return view.picture
+
+        self._guide = Guide(model, camera)
         try:
-            deadline = time.monotonic() + guide.SECONDS
-            while not session.done and time.monotonic() < deadline:
-                if (view := self.state.view(camera)) is None:
-                    raise PyrafaceError(f"{camera} gives no frames; check its connection")
-                await asyncio.wrap_future(self._worker.submit(session.offer, view.picture))
-                await asyncio.sleep(guide.PAUSE)
+            shots = await asyncio.to_thread(self._guide.capture, newest)
         finally:
             self._guide = None
-        return web.json_response(await self._enrol(name, session.result()))
+        return web.json_response(await self._enrol(name, shots))

@@ -50,10 +50,10 @@ def guard(host: str, port: int, token: str | None) -> Any:
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         # Another site can point its own name at this address. With a token that gains it nothing.
         if token is None and not is_loopback(request.url.host):
-            raise web.HTTPForbidden(text="Open this page as localhost, or start edge-run with --web-token.")
+            raise web.HTTPForbidden(text="Open this page as localhost, or start it with --web-token.")
         origin, site = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site", "none")
-        foreign = site not in ("same-origin", "none") or (origin and origin.partition("://")[2] != request.host)
-        if foreign and (request.method, request.path) != ("GET", "/"):
+        elsewhere = site not in ("same-origin", "none") or (origin and origin.partition("://")[2] != request.host)
+        if elsewhere and (request.method, request.path) != ("GET", "/"):
             raise web.HTTPForbidden(text="Another site may not use this page.")
         if token is None or request.path in OPEN_PATHS:
             return await handler(request)

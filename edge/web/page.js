@@ -131,11 +131,12 @@ async function refresh() {
     draw("camera", cameras.map(({ name }) => name), (name) => new Option(name, name));
     $("camera").hidden = cameras.length < 2;
     const camera = cameras[$("camera").selectedIndex];
-    setHealth(camera.up ? "Live" : "Camera lost");
-    $("advice").textContent = enrolling?.advice ?? describe(camera);
+    $("live").hidden = $("from-camera").hidden = !camera;
+    setHealth(!camera || camera.up ? "Live" : "Camera lost");
+    $("advice").textContent = enrolling?.advice ?? (camera ? describe(camera) : "");
     Object.assign($("progress"), { hidden: !enrolling, value: enrolling?.share ?? 0 });
     draw("visits", visits, visitRow);
-    watch(true);
+    watch(Boolean(camera));
     const { people, total } = await call(`people?${new URLSearchParams({ q: $("search").value })}`);
     draw("people", people, personRow);
     draw("names", people, ({ name }) => new Option(name));
@@ -148,6 +149,7 @@ async function refresh() {
 }
 
 $("enroll").onsubmit = action(() => {
+  if ($("from-camera").hidden) return $("photos").click();
   $("video").scrollIntoView({ behavior: "smooth", block: "nearest" });
   return whileBusy(() => enroll("enroll/camera", { name: $("name").value, camera: $("camera").value }));
 });

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from pyraface.edge.web.actions import Actions
 from pyraface.edge.web.guard import add_headers, guard
 from pyraface.edge.web.live import LiveRoutes
 from pyraface.edge.web.state import LiveState
+from pyraface.edge.web.worker import Worker
 
 FILES = {"/": "index.html", "/style.css": "style.css", "/page.js": "page.js"}
 
@@ -34,17 +35,18 @@ async def _file(request: web.Request) -> web.FileResponse:
     return web.FileResponse(Path(__file__).with_name(FILES[request.path]))
 
 
-class Page(LiveState):
-    """The sink that serves the page."""
+class Server(LiveState):
+    """Serves a recognizer, which nothing else may use meanwhile. As a sink, it also shows any cameras."""
 
     def __init__(
-        self, cameras: list[str], open_recognizer: Callable[[], Recognizer], host: str, port: int, token: str | None
+        self, recognizer: Recognizer, host: str, port: int, token: str | None = None, cameras: Sequence[str] = ()
     ) -> None:
         super().__init__(cameras)
         app = web.Application(middlewares=[guard(host, port, token), _explain])
         app.on_response_prepare.append(add_headers)
         app.add_routes([web.get(path, _file) for path in FILES])
-        app.add_routes([*LiveRoutes(self).routes(), *Actions(self, open_recognizer).routes()])
+        self._worker = Worker(recognizer)
+        app.add_routes([*LiveRoutes(self).routes(), *Actions(self, self._worker).routes()])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -59,6 +61,7 @@ class Page(LiveState):
 
     def close(self) -> None:
         self._wait_for(self._runner.cleanup())
+        self._worker.close()
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     def _wait_for(self, job: Coroutine[Any, Any, None]) -> None:

@@ -1,9 +1,8 @@
-"""What the page shows. The recognition thread only stores references here; all drawing is left to whoever asks."""
+"""What the cameras show. The recognition thread only stores references here; all drawing is left to whoever asks."""
 
 import time
-from collections import Counter, deque
-from dataclasses import dataclass
-from itertools import count
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,6 @@ from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sources import TIMEOUT
 
-KEPT_VISITS = 48
-
 
 class View(NamedTuple):
     picture: np.ndarray
@@ -21,21 +18,12 @@ class View(NamedTuple):
     time: float
 
 
-@dataclass
-class Seen:
-    id: int
-    event: Event
-    name: str | None
-
-
 class LiveState(Sink):
-    def __init__(self, cameras: list[str]) -> None:
+    def __init__(self, cameras: Sequence[str]) -> None:
         self.cameras = cameras
         self.views: dict[str, View] = {}
         self.frames: Counter[str] = Counter(dict.fromkeys(cameras, 0))
         self.events: Counter[tuple[str, str]] = Counter()
-        self.visits: deque[Seen] = deque(maxlen=KEPT_VISITS)
-        self._ids = count(time.time_ns() // 10**6)  # a page left open across a restart must not hit another visit
 
     def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
         self.views[camera] = View(picture, faces, time.monotonic())
@@ -43,9 +31,7 @@ class LiveState(Sink):
 
     def event(self, event: Event) -> None:
         self.events[str(event.camera), event.kind] += 1
-        if event.kind in ("recognized", "unknown"):
-            self.visits.appendleft(Seen(next(self._ids), event, event.name))
-        elif event.kind == "camera_lost":
+        if event.kind == "camera_lost":
             self.views.pop(str(event.camera), None)
 
     def view(self, camera: str) -> View | None:

@@ -51,7 +51,7 @@ def test_a_kill_leaves_each_person_whole_or_absent():
         gallery.add("first", samples(0), "model")
     for _ in killed_at_random(enrol_for_ever, times=30, within=0.06):
         with closing(Gallery("people.db")) as gallery:
-            people = gallery.people("model", None)
+            people = [person for person, _ in gallery.changes("model").people]
         assert people[0].name == "first" and {person.photos for person in people} == {3}
     assert len(people) > 1
 

@@ -1,5 +1,6 @@
 import http.client
 import json
+import subprocess
 import threading
 from contextlib import closing
 from functools import partial
@@ -9,11 +10,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pyraface import Event, PyrafaceError, Recognizer
+from pyraface import Event, PyrafaceError
+from pyraface.edge.sinks.recorder import Recorder
 from pyraface.edge.web import actions, live
-from pyraface.edge.web.server import Page
+from pyraface.edge.web.server import Server
 from scripts.servers import free_port, listens
-from tests.helpers import ANN, BEA, EdgeRun, portrait, pyraface, save, scene, until, variant, write_video
+from tests.helpers import ANN, BEA, BIN, EdgeRun, portrait, pyraface, save, scene, until, variant, write_video
 
 TOKEN = "correct-horse-battery"
 MARKUP = '<img src=x onerror="document.title=1">Zoë/#'
@@ -29,7 +31,7 @@ def fetch(port, path, method="GET", body=None, **headers):
 
 @pytest.fixture
 def served(recognizer):
-    with closing(Page(['door "1"'], Recognizer, "127.0.0.1", 0, None)) as page:
+    with recognizer.copy() as own, closing(Server(own, "127.0.0.1", 0, cameras=['door "1"'])) as page:
         yield page
 
 
@@ -69,13 +71,13 @@ def test_another_site_is_refused(served, recognizer, headers):
 
 
 @pytest.mark.parametrize("token", [None, "short"])
-def test_another_address_demands_a_token(token):
+def test_another_address_demands_a_token(recognizer, token):
     with pytest.raises(PyrafaceError, match="token"):
-        Page([], Recognizer, "0.0.0.0", 0, token)
+        Server(recognizer, "0.0.0.0", 0, token)
 
 
 def test_the_token_guards_everything_but_health(recognizer, tab):
-    with closing(Page(["door"], Recognizer, "127.0.0.1", 0, TOKEN)) as page:
+    with closing(Server(recognizer, "127.0.0.1", 0, TOKEN, ["door"])) as page:
         for path in ("/", "/?token=wrong", "/api/people", "/api/portrait?name=Ann", "/live/0.mjpg", "/metrics"):
             assert fetch(page.port, path, Authorization="Bearer wrong")[0] == 401
         assert fetch(page.port, "/metrics", Authorization=f"Bearer {TOKEN}")[0] == 200
@@ -101,12 +103,13 @@ def test_an_upload_past_the_limit_is_refused(served, monkeypatch):
     assert status == 400 and "big.jpg: larger than the limit" in text
 
 
-def test_nothing_is_encoded_or_hoarded_while_nobody_watches(served, monkeypatch, home):
+def test_nothing_is_encoded_or_hoarded_while_nobody_watches(served, recognizer, monkeypatch, home):
     drawn = []
     monkeypatch.setattr(live, "annotate", lambda picture, faces: drawn.append(1) or picture)
-    for _ in range(500):
-        served.frame('door "1"', portrait(BEA), [])
-        served.event(Event("unknown", crop=portrait(BEA)))
+    with closing(Recorder(recognizer.roster, recognizer.visits, thumbnails=True)) as recorder:
+        for _ in range(60):
+            served.frame('door "1"', portrait(BEA), [])
+            recorder.event(Event("unknown", crop=portrait(BEA)[:112, :112]))
     assert len(json.loads(fetch(served.port, "/api/status")[1])["visits"]) == 48 and not drawn
     assert [file.name for file in home.iterdir()] == ["gallery.db"]
     with closing(http.client.HTTPConnection("127.0.0.1", served.port)) as viewer:
@@ -177,6 +180,29 @@ def test_managing_people_from_a_phone(recognizer, tab, visit_video):
         assert pyraface("people", "rename", "Eileen", "Collins").status == 0
         expect(advice).to_contain_text("Collins")
     assert all(url.startswith((f"http://localhost:{port}/", "data:")) for url in requests)
+
+
+def test_serving_without_a_camera(recognizer, tab):
+    assert "--web 8080" in pyraface("serve").err
+    recognizer.visits.begin(Event("unknown", crop=recognizer.model.find(portrait(BEA))[0].crop), thumbnail=True)
+    Path("page.toml").write_text(f"web = {(port := free_port())}")
+    with subprocess.Popen([BIN / "pyraface", "serve", "--config", "page.toml"]) as serving:
+        try:
+            until(lambda: listens(port))
+            assert fetch(port, "/healthz")[0] == 200 and fetch(port, "/live/0.mjpg")[0] == 404
+            assert fetch(port, "/api/enroll/camera", "POST", '{"name": "Bea", "camera": ""}')[0] == 400
+            tab.goto(f"http://localhost:{port}/")
+            tab.locator("#visits li").get_by_role("button", name="Name").click()
+            answer(tab, "Bea")
+            expect(tab.locator("#visits")).to_contain_text("Bea")
+            expect(tab.locator("#people li")).to_have_count(2)
+            expect(tab.locator("#from-camera")).to_be_hidden()
+            assert [(visit.name, visit.corrected) for visit in recognizer.visits] == [("Bea", True)]
+            recognizer.remove("Bea")
+            expect(tab.locator("#visits li")).to_have_count(0)
+        finally:
+            serving.terminate()
+    assert serving.returncode == 0
 
 
 def test_enrolling_from_the_pages_camera(tab):

@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -141,14 +142,23 @@ def test_the_built_in_int8_networks_are_under_3_megabytes():
         assert 1e5 < sum(len(bundle.read(name)) for name in bundle.names if name.endswith(suffix)) < 3e6
 
 
-@pytest.mark.parametrize("pair", ["ab", "ad", "bd", "ac"])
-def test_two_people_at_one_camera_are_not_enrolled_as_one(frames, pair):
-    both = frames[pair[0]][1] + frames[pair[1]][1]
-    assert "different people" in pyraface("enroll", "--name", "Q", write_video("both.mp4", both)).err
-    photos = [save(f"{who}{n}.png", frames[who][1][n]) for who in pair for n in (0, 20, 40)]
-    if pair != "ad":  # these two are as alike as one person on two days
-        assert "different people" in pyraface("enroll", "--name", "Q", *photos).err
-    assert not pyraface("people").out
+@pytest.mark.parametrize(
+    ("pair", "form"), [*product(["ab", "ad", "bd", "ac"], ["video"]), *product(["ab", "bd", "ac"], ["photos"])]
+)
+def test_two_people_at_one_camera_are_not_enrolled_as_one(frames, pair, form):
+    """In a few photos, a and d are as alike as one person on two days."""
+
+    def enrol(people):
+        if form == "video":
+            files = [write_video(f"{people}.mp4", [frame for who in people for frame in frames[who][1]])]
+        else:
+            files = [save(f"{who}{n}.png", frames[who][1][n]) for who in people for n in (0, 20, 40)]
+        return pyraface("enroll", "--name", "Q", *files)
+
+    both = enrol(pair)
+    assert both.status == 1 and "different people" in both.err and not pyraface("people").out
+    alone = enrol(pair[1])
+    assert alone.status == 0 and not alone.err and pyraface("people").out.startswith("Q")
 
 
 def test_every_real_clip_enrols_its_person(data):

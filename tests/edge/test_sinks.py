@@ -1,9 +1,10 @@
 import csv
 import json
+import os
 import subprocess
 import threading
+from collections import Counter
 from contextlib import closing, contextmanager
-from datetime import datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -14,16 +15,15 @@ from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from PIL import ImageGrab
 
 from pyraface import Event
 from pyraface.commands.main import edge_run
-from pyraface.edge.files import default_visit_log
 from pyraface.edge.sinks import webhook
 from pyraface.edge.sinks.gpio import Gpio
 from pyraface.edge.sinks.mqtt import Mqtt
-from pyraface.edge.sinks.visit_log import VisitLog
 from scripts.servers import mqtt_broker
-from tests.helpers import BIN, EdgeRun, execute, pyraface, until
+from tests.helpers import EdgeRun, execute, pyraface, until
 
 ODD = "C.G.B. Zoë/#"
 
@@ -73,7 +73,7 @@ def test_home_assistant_discovers_it_and_survives_restarts(recognizer, program, 
             assert not heard("/event")
 
 
-def test_mqtt_with_a_password_and_tls(program, tmp_path, caplog):
+def test_mqtt_with_a_password_and_tls(recognizer, program, tmp_path, caplog):
     subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     make = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "ca.pem", *subject]
     subprocess.run([program("openssl"), *make], check=True, capture_output=True)
@@ -88,10 +88,12 @@ def test_mqtt_with_a_password_and_tls(program, tmp_path, caplog):
         subscriber(broker.port, sign_in) as (_, heard),
     ):
         for password, ca, complaint in (("wrong", Path("ca.pem"), "password"), ("s3%2Fcret", None, "certificate")):
-            with closing(Mqtt(f"mqtts://door:{password}@localhost:{broker.port}", "door", ca)):
+            with closing(Mqtt(f"mqtts://door:{password}@localhost:{broker.port}", "door", recognizer.roster, ca)):
                 until(lambda complaint=complaint: complaint in caplog.text)
         assert not heard("")
-        with closing(Mqtt(f"mqtts://door:s3%2Fcret@localhost:{broker.port}", "door", Path("ca.pem"))):
+        with closing(
+            Mqtt(f"mqtts://door:s3%2Fcret@localhost:{broker.port}", "door", recognizer.roster, Path("ca.pem"))
+        ):
             until(lambda: heard("pyraface/door/availability"))
         until(lambda: heard("/availability") == ["online", "offline"])
     assert "cret" not in caplog.text
@@ -172,22 +174,13 @@ def test_the_visit_log_becomes_a_safe_spreadsheet(recognizer, visit_video):
     recognizer.rename("Ann", '=Zoë,"1"')
     for _ in range(2):
         assert execute("edge-run", "--source", visit_video, "--log", "--keep-strangers", "kept").status == 0
-    assert [line["name"] for line in pyraface("visits", "--json").lines] == ['=Zoë,"1"', None] * 2
-    assert "no CSV file" in pyraface("visits", "--out", default_visit_log()).err
+    assert Counter(line["name"] for line in pyraface("visits", "--json").lines) == {'=Zoë,"1"': 2, None: 2}
+    assert "no CSV file" in pyraface("visits", "--out", recognizer.gallery.path).err
     assert pyraface("visits", "--daily", "--out", "days.csv").status == 0
     with open("days.csv", encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert {row["name"] for row in rows} == {'\'=Zoë,"1"'} and sum(int(row["visits"]) for row in rows) == 2
     assert {cv2.imread(str(file)).shape for file in Path("kept").iterdir()} == {(112, 112, 3)}
-
-
-def test_old_visits_are_erased():
-    with closing(VisitLog(Path("visits.db"), days=7)) as log:
-        for name, age in (("Wilhelmina", 8), ("Ann", 6)):
-            log.deliver(Event("recognized", name, time=datetime.now(timezone.utc) - timedelta(days=age)))
-    VisitLog(Path("visits.db"), days=7).close()
-    assert [line["name"] for line in pyraface("visits", "--log", "visits.db", "--json").lines] == ["Ann"]
-    assert b"Wilhelmina" not in Path("visits.db").read_bytes()
 
 
 def test_the_annotated_video(recognizer, visit_video):
@@ -197,6 +190,19 @@ def test_the_annotated_video(recognizer, visit_video):
     assert len(pictures) == 60 and (np.abs(pictures[-1][0] - np.array((90, 150, 20))).max(2) < 30).sum() > 300
 
 
-def test_the_window(recognizer, program, visit_video):
-    command = [program("xvfb-run"), "-a", BIN / "edge-run", "--source", visit_video, "--window"]
-    assert b"Ann recognized" in subprocess.run(command, capture_output=True, check=True).stdout
+@pytest.fixture
+def screen(program):
+    command = [program("Xvfb"), "-displayfd", "1", "-screen", "0", "640x480x24", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield f":{server.stdout.readline().strip()}"
+        server.terminate()
+
+
+def test_the_window_shows_the_picture_with_a_box_on_the_named_face(recognizer, screen, visit_video):
+    def shows_both():
+        pixels = np.asarray(ImageGrab.grab(xdisplay=screen), int)[..., ::-1]
+        wall, box = (np.abs(pixels - colour).max(2) < 10 for colour in (150, (90, 150, 20)))
+        return wall.mean() > 0.5 and box[:, :320].sum() > 300 > box[:, 320:].sum()
+
+    with EdgeRun("--source", visit_video, "--loop", "--window", env=os.environ | {"DISPLAY": screen}):
+        until(shows_both)

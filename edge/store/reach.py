@@ -1,0 +1,131 @@
+"""Changes to a person or a visit, carried to all that is kept: the gallery, logs, thumbnails and MQTT brokers."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.files import STRANGER_FILES, default_visit_log
+from pyraface.edge.media.pictures import read_picture
+from pyraface.edge.names import name_key
+from pyraface.edge.store import places
+from pyraface.edge.store.gallery import Gallery
+from pyraface.edge.store.roster import Roster
+from pyraface.edge.store.visits import Visits
+
+
+def history_path(gallery: Gallery) -> Path:
+    """Where a gallery's visits are kept: in it, or if it is read-only, in the data folder."""
+    path = gallery.path
+    read_only = gallery.database.on_disk and any(p.exists() and not os.access(p, os.W_OK) for p in (path, path.parent))
+    return default_visit_log() if read_only else path
+
+
+class Reach:
+    """One change. A place that fails does not keep it from the others, and is reported at the end."""
+
+    def __init__(self, roster: Roster) -> None:
+        self.roster, self.gallery = roster, roster.gallery
+        self._failures: list[str] = []
+
+    def rename(self, old: str, new: str) -> None:
+        self.gallery.rename(old, new)
+        self._in_logs(partial(_relabel, old=old, new=new))
+        self._finish()
+
+    def merge(self, keep: str, other: str) -> None:
+        if not self.roster.knows(keep):
+            raise self.gallery.nobody_called(keep)
+        self.gallery.merge(keep, other, self._disowned(keep, by=other) + self._disowned(other, by=keep))
+        self._in_logs(partial(_relabel, old=other, new=keep))
+        self._finish()
+
+    def correct(self, visit: str, name: str | None) -> None:
+        if name is not None and not self.roster.knows(name):
+            raise self.gallery.nobody_called(name)
+        Visits(self.gallery.database).correct(visit, name)
+        self._in_logs(lambda log: Visits(log.database).correct(visit, name))
+        self._finish()
+
+    def remove(self, name: str) -> None:
+        """It may be repeated, for a place that was out of reach the first time."""
+        matcher = self.roster.matcher()
+        found: list[str | None] = []
+        person, disowned = matcher.find(name), self._disowned(name)
+
+        def shows_them(crop: np.ndarray | None) -> bool:
+            if person is None or crop is None:
+                return False
+            return matcher.match(self.roster.model.embed_steadily(crop)).name == person.name
+
+        visits = Visits(self.gallery.database)
+        unnamed = [v.key for v in visits.pictured() if not v.name and shows_them(visits.thumbnail(v.key))]
+
+        def erase(store: Gallery, samples: list[int]) -> None:
+            if unnamed:
+                Visits(store.database).erase(unnamed)
+            if store.has(name):
+                store.remove(name, samples)
+                found.append(name)
+
+        for note in self._notes("strangers") if person else ():  # first, while their face is still known
+            for file in Path(note["place"]).glob(STRANGER_FILES):
+                with self._noting_failure(f"{file}: "):
+                    if shows_them(read_picture(file)):
+                        file.unlink()
+        erase(self.gallery, disowned)
+        self._in_logs(partial(erase, samples=[]))
+        for note in self._notes("broker"):
+            with self._noting_failure():
+                found.append(_clear_broker(note, lambda n: name_key(n) != name_key(name) and self.roster.knows(n)))
+        self._finish()
+        if name_key(name) not in map(name_key, filter(None, found)):
+            raise self.gallery.nobody_called(name)
+
+    def _disowned(self, name: str, by: str | None = None) -> list[int]:
+        """This person's faces among those that were marked "that is not me", by anyone or by one other."""
+        matcher = self.roster.matcher()
+        others = [other for other in ([matcher.find(by)] if by else matcher.people) if other]
+        person, marked = matcher.find(name), [pair for other in others for pair in other.impostors.items()]
+        return [sample for sample, vector in marked if person and matcher.match(vector).name == person.name]
+
+    def _notes(self, kind: places.Kind) -> list[dict[str, str]]:
+        return places.recall(kind, self.gallery.path) if self.gallery.database.on_disk else []
+
+    def _in_logs(self, change: Callable[[Gallery], None]) -> None:
+        for path in places.logs("log", self.gallery.path) if self.gallery.database.on_disk else ():
+            with self._noting_failure(), closing(Gallery(path, log=True)) as log:
+                change(log)
+
+    @contextmanager
+    def _noting_failure(self, subject: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (PyrafaceError, OSError) as error:
+            self._failures.append(f"{subject}{error}")
+
+    def _finish(self) -> None:
+        if self._failures:
+            raise PyrafaceError(f"done in the gallery, but not everywhere. {'. '.join(self._failures)}")
+
+
+def _relabel(log: Gallery, old: str, new: str) -> None:
+    if log.has(old):
+        if log.has(new) and name_key(old) != name_key(new):
+            log.merge(new, old)
+        else:
+            log.rename(old, new)
+
+
+def _clear_broker(note: dict[str, str], known: Callable[[str], bool]) -> str | None:
+    from pyraface.edge.broker import Broker
+
+    try:
+        return Broker(note["url"], Path(note["ca"]) if note["ca"] else None).clear_unless(note["topic"], known)
+    except OSError as error:
+        remedy = f"run this again when it is back, or if it is gone for good, delete {note['note']}"
+        raise PyrafaceError(f"MQTT {note['place']}: {error}, and it may still hold the name; {remedy}") from None
