@@ -10,7 +10,7 @@ def pyraface_parser() -> Parser:
     parser = Parser("pyraface", "Face recognition for small devices. `edge-run` watches a camera.", "pyraface demo")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_commands("command")
-    for module in (people, train, export, checks, service):
+    for module in (people, run, train, export, checks, service):
         module.register(commands)
     return parser
 
