@@ -18,6 +18,14 @@ EXTRAS = {
 }
 
 
+class UsageError(Exception):
+    """The words given to a command do not parse."""
+
+    def __init__(self, command: str, problem: str) -> None:
+        super().__init__(f"{command}: {problem}; see `{command} --help`")
+        self.problem = problem
+
+
 def guarded(program: str, parse: Callable[[], argparse.Namespace]) -> int:
     log = logging.getLogger("pyraface")
     log.handlers = [logging.StreamHandler()]
@@ -30,6 +38,9 @@ def guarded(program: str, parse: Callable[[], argparse.Namespace]) -> int:
         if not getattr(arguments, "heavy", False):  # idle BLAS threads only spin
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return arguments.run(arguments) or 0
+    except UsageError as error:
+        print(error, file=sys.stderr)
+        return 2
     except PyrafaceError as error:
         message = str(error)
     except ModuleNotFoundError as error:

@@ -4,12 +4,13 @@ import argparse
 import json
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from pyraface.commands.guard import UsageError
 from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE, PRECISIONS, RUNTIMES
-from pyraface.edge.urls import redact
+from pyraface.edge.urls import is_address, shown
 
 if TYPE_CHECKING:
     from pyraface.edge.recognizer import Recognizer
@@ -19,16 +20,24 @@ log = logging.getLogger("pyraface")
 
 
 class Parser(argparse.ArgumentParser):
-    """Its help ends with examples, and its errors are one line."""
+    """Its help ends with examples. Its errors are one line, and quote no value, since any may be a password."""
 
     def __init__(self, prog: str, description: str, examples: str, **more: Any) -> None:
         epilog = "examples:\n  " + examples.replace("\n", "\n  ")
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(prog, description=description, epilog=epilog, formatter_class=formatter, **more)
 
+    def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        arguments, extra = self.parse_known_args(args, namespace)
+        if extra:
+            options = [word.partition("=")[0] for word in extra if word.startswith("--")]
+            self.error(f"unrecognized arguments: {shown(options[0] if options else extra[0])}")
+        return arguments
+
     def error(self, message: str) -> NoReturn:
-        message = re.sub(r"\w+://\S+", lambda url: redact(url[0]), message)
-        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+        quoting = r"(?s)(invalid choice|invalid \w+ value|explicit argument|ambiguous option: [\w-]+)[:= ].*?"
+        problem = re.sub(quoting + r"(?= \(choose from | could match |$)", r"\1", message, count=1)
+        raise UsageError(self.prog, problem)
 
     def add_commands(self, name: str) -> "Commands":
         return Commands(self.add_subparsers(dest=name, required=True, metavar=name.upper()))
@@ -53,7 +62,7 @@ def within(kind: type, low: float, high: float) -> Callable[[str], Any]:
         except ValueError:
             pass
         number = "whole number" if kind is int else "number"
-        raise argparse.ArgumentTypeError(f"expected a {number} from {low:g} to {high:g}, not {text!r}")
+        raise argparse.ArgumentTypeError(f"expected a {number} from {low:g} to {high:g}")
 
     return convert
 
@@ -64,11 +73,13 @@ def rate(text: str) -> float:
 
 def resolution(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*([1-9]\d{1,3})\s*[xX×*]\s*([1-9]\d{1,3})\s*", text)):
-        raise argparse.ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 1280x720, not {text!r}")
+        raise argparse.ArgumentTypeError("expected WIDTHxHEIGHT, such as 1280x720")
     return int(match[1]), int(match[2])
 
 
 def path(text: str) -> Path:
+    if is_address(text):
+        raise argparse.ArgumentTypeError("expected a file or folder, not a URL")
     return Path(text).expanduser()
 
 

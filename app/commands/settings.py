@@ -4,10 +4,13 @@ import argparse
 import difflib
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pyraface.commands.guard import UsageError
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.urls import is_address, shown
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -15,6 +18,7 @@ else:
     import tomli as tomllib
 
 LARGEST = 2**20
+ONE_VALUE = "expected one number, or text in quotes"
 CAMERA_KEYS = ("camera", "source", "name", "rotate", "mirror", "resolution", "fps", "loop")
 
 
@@ -31,48 +35,68 @@ def read_settings(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]
     except tomllib.TOMLDecodeError as error:
         hint = "write a line as key = \"text\", with straight quotes, or 'single' ones around backslashes"
         raise PyrafaceError(f"{file}: {error}; {hint}") from None
-    actions = {a.dest: a for a in parser._actions if a.dest not in ("help", "config", "lower_gpio")}
+    known = [name for name in vars(parser.parse_args([])) if name not in ("run", "config", "lower_gpio")]
     cameras, singular = table.pop("cameras", []), table.get("camera")
     misspelt = isinstance(singular, dict) or (isinstance(singular, list) and any(isinstance(v, dict) for v in singular))
     if misspelt or not isinstance(cameras, list) or not all(isinstance(camera, dict) for camera in cameras):
         raise PyrafaceError(f"{file}: start each camera's settings with a line [[cameras]]")
-    own = {key: actions[key] for key in CAMERA_KEYS}
-    settings = _converted(table, actions, file, lists=True)
-    return settings | {"cameras": [_converted(camera, own, file, lists=False, others=actions) for camera in cameras]}
+    for key in (key for camera in cameras for key in camera):
+        if (name := key.replace("-", "_")) in known and name not in CAMERA_KEYS:
+            raise PyrafaceError(f"{file}: {key!r} is not a camera's setting; move it above the first [[cameras]]")
+    settings = _converted(table, known, parser, file, lists=True)
+    return settings | {"cameras": [_converted(camera, CAMERA_KEYS, parser, file, lists=False) for camera in cameras]}
 
 
 def _converted(
-    table: dict[str, Any], actions: dict[str, argparse.Action], file: Path, lists: bool, others: Any = ()
+    table: dict[str, Any], known: Sequence[str], parser: argparse.ArgumentParser, file: Path, lists: bool
 ) -> dict[str, Any]:
     values = {}
     for key, value in table.items():
         name = key.replace("-", "_")
-        if name not in actions:
-            if name in others:
-                raise PyrafaceError(f"{file}: {key!r} is not a camera's setting; move it above the first [[cameras]]")
-            nearest = difflib.get_close_matches(name.lower(), [*actions, "cameras"], 1, 0)[0].replace("_", "-")
-            raise PyrafaceError(f"{file}: unknown key {key!r}; the nearest known one is {nearest!r}")
-        action = actions[name]
+        if name not in known:
+            nearest = difflib.get_close_matches(name.lower(), [*known, "cameras"], 1, 0)[0].replace("_", "-")
+            raise PyrafaceError(f"{file}: unknown key {shown(key)!r}; the nearest known one is {nearest!r}")
         try:
-            if lists and isinstance(action, argparse._AppendAction):
-                values[name] = [_value(v, action, file) for v in (value if isinstance(value, list) else [value])]
-            else:
-                values[name] = _value(value, action, file)
-        except (argparse.ArgumentTypeError, ValueError) as error:
+            parsed = _parsed(name, value, parser)
+            if isinstance(value, list) and not (lists and isinstance(parsed, list | None)):
+                raise ValueError(ONE_VALUE)
+        except ValueError as error:
             raise PyrafaceError(f"{file}: {key}: {error}") from None
+        if isinstance(parsed, list):
+            parsed = [_beside(file, name, one) for one in parsed]
+            values[name] = parsed if lists else parsed[0]
+        else:
+            values[name] = _beside(file, name, parsed)
     return values
 
 
-def _value(value: Any, action: argparse.Action, file: Path) -> Any:
-    if isinstance(value, bool) and action.nargs in (0, "?"):
-        return value if action.nargs == 0 else action.const if value else None
-    if action.nargs == 0 or (action.nargs == "?" and str(value).lower() in ("true", "false", "yes", "no", "on", "off")):
-        raise ValueError("expected true or false, without quotes")
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise ValueError("expected one number, or text in quotes")
-    value = action.type(str(value)) if callable(action.type) else str(value)
-    if action.choices and value not in action.choices:
-        raise ValueError(f"expected one of {', '.join(map(str, action.choices))}")
-    if action.dest == "source" and "://" not in value:
+def _parsed(name: str, value: Any, parser: argparse.ArgumentParser) -> Any:
+    """What the option would hold, had this value been given on the command line."""
+    option = "--" + name.replace("_", "-")
+
+    def given(*words: str) -> Any:
+        return getattr(parser.parse_args(words), name)
+
+    try:
+        switched_on = given(option)
+    except UsageError:  # it needs a value
+        pass
+    else:
+        if isinstance(value, bool):
+            return switched_on if value else given()
+        if given() is False or str(value).lower() in ("true", "false", "yes", "no", "on", "off"):
+            raise ValueError("expected true or false, without quotes")
+    values = value if isinstance(value, list) else [value]
+    if any(isinstance(one, bool) or not isinstance(one, str | int | float) for one in values):
+        raise ValueError(ONE_VALUE)
+    try:
+        return given(*(f"{option}={one}" for one in values))
+    except UsageError as error:
+        raise ValueError(error.problem.partition(": ")[2]) from None
+
+
+def _beside(file: Path, name: str, value: Any) -> Any:
+    """Paths are relative to the file, since a service has no working folder of the user's."""
+    if name == "source" and value and not is_address(value):
         return str(file.parent / Path(value).expanduser())
-    return file.parent / value if isinstance(value, Path) else value  # a service has no working folder of the user's
+    return file.parent / value if isinstance(value, Path) else value

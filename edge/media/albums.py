@@ -17,6 +17,7 @@ import numpy as np
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.names import clean_name, name_key
+from pyraface.edge.urls import is_address, shown
 
 MAX_UNPACKED = 64 * 2**30
 MAX_PACKED_PICTURE = 512 * 2**20
@@ -78,6 +79,10 @@ class Item:
 
 def list_items(path: str | Path) -> list[Item]:
     """Every photo and video in a folder or zip, or the one file given, in natural order."""
+    if is_address(str(path)):
+        raise PyrafaceError(
+            f"{shown(str(path))}: is not a file; save the picture first, or watch it with `edge-run --source`"
+        )
     path = Path(path)
     if path.is_dir():
         found = _in_folder(path)
@@ -97,7 +102,8 @@ def gather(paths: Iterable[str]) -> Iterator[Item]:
         try:
             yield from list_items(path) or [Item(path, (), problem="holds no photos")]
         except PyrafaceError as error:
-            yield Item(path, (), problem=str(error).removeprefix(f"{Path(path)}: "))
+            name = shown(path) if is_address(path) else str(Path(path))
+            yield Item(shown(path), (), problem=str(error).removeprefix(f"{name}: "))
 
 
 def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:

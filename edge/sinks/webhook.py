@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.results import Event
 from pyraface.edge.sinks import SlowSink
-from pyraface.edge.urls import redact
+from pyraface.edge.urls import ESCAPES, escaped, host_of, redact
 
 TIMEOUT, ROOM = 5.0, 100
 STALE = timedelta(seconds=30)  # a door must not open for someone who came long ago
@@ -18,14 +18,15 @@ STALE = timedelta(seconds=30)  # a door must not open for someone who came long 
 class Webhook(SlowSink):
     def __init__(self, url: str) -> None:
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(escaped(url))
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError
         except ValueError:
             raise PyrafaceError("--webhook is not a usable URL; write it as https://host/path") from None
         self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self.login = unquote(f"{parts.username}:{parts.password or ''}") if parts.username else None
-        super().__init__(f"webhook {redact(url)}", ROOM, patience=2)
+        doubt = "" if host_of(url) else f" ({ESCAPES})"
+        super().__init__(f"webhook {redact(url)}{doubt}", ROOM, patience=2)
 
     def deliver(self, event: Event) -> None:
         if datetime.now(timezone.utc) - event.time > STALE:

@@ -16,7 +16,7 @@ import numpy as np
 from pyraface.edge.sources import TIMEOUT, Camera, SourceError, SourceSpec
 from pyraface.edge.sources.cameras import camera_opener
 from pyraface.edge.sources.capture import Capture, open_capture
-from pyraface.edge.urls import is_url, redact
+from pyraface.edge.urls import is_address, is_sound, is_url, redact
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 3.0  # seconds between tries to reopen
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -185,9 +185,11 @@ def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
     ready, feeds = threading.Condition(), []
     names: list[str] = []
     for spec in specs:
-        if is_url(spec.camera or "") or Path(spec.camera or "").is_file():
+        if is_address(spec.camera or "") or Path(spec.camera or "").is_file():
             raise SourceError("--camera takes a number or a device; give a file or URL as --source")
         source = spec.source or ""
+        if is_address(source) and not is_sound(source):
+            raise SourceError("a source is not a usable URL; write it as rtsp://user:password@host:554/path")
         name = spec.name or (redact(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
         try:

@@ -112,14 +112,17 @@ def test_settings_as_notepad_saves_them(encoding):
         (b"webhok = 1", "unknown key 'webhok'; the nearest known one is 'webhook'"),
         (b"[[cameras]]\nrotat = 90", "nearest known one is 'rotate'"),
         (b"[[cameras]]\ncamera = 0\nweb = 80", "move it above"),
-        (b"rotate = 45", "rotate: expected one of 0, 90"),
+        (b"rotate = 45", "rotate: invalid choice .choose from .?0"),
         (b'mirror = "no"', "true or false"),
         (b'log = "false"', "true or false"),
         (b'model = "C:\\Users\\door.pyraface"', "backslashes"),
         ('name = "Zoë"'.encode("cp1252"), "UTF-8"),
         (b" " * 2**21, "limit"),
+        (b"web = [80, 81]", "web: expected one number"),
+        (b"[[cameras]]\ncamera = [0, 1]", "camera: expected one number"),
+        (b"web = true", "web: expected one number"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_bad_setting_is_named(content, cause):
     Path("door.toml").write_bytes(content)

@@ -1,8 +1,11 @@
 """Stand-ins for hardware. Each keeps to the behaviour of the real library that the product has to get right."""
 
 import sys
+import threading
 import time
 from concurrent.futures import TimeoutError as JobTimeout
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from types import SimpleNamespace
 
 import cv2
@@ -81,3 +84,14 @@ def fake_capture(monkeypatch, frames):
 
     monkeypatch.setattr(cv2, "VideoCapture", capture)
     return opened
+
+
+@contextmanager
+def web_server(handler):
+    """A real server on loopback. Yields its host and port."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -13,7 +13,6 @@ from pyraface.edge.sinks import Sink
 from pyraface.edge.sources import SourceSpec, feeds
 from pyraface.edge.sources.cameras import camera_opener
 from pyraface.edge.sources.feeds import open_feeds
-from pyraface.edge.urls import redact
 from scripts.servers import rtsp_stream
 from tests.edge.fakes import fake_capture, fake_picamera2, plug_in
 from tests.helpers import ANN, EdgeRun, arrivals, execute, pyraface, scene, until, variant
@@ -132,21 +131,6 @@ def test_several_sources_each_name_their_events(recognizer, visit_video):
     for camera in ("visit.mp4", "visit.mp4 (2)"):
         own = [line for line in result.lines if line["camera"] == camera]
         assert arrivals(own) == [("recognized", "Ann"), ("unknown", None)]
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("rtsp://me:s3cret@door:554/live", "rtsp://door:554"),
-        ("rtsp://me:s3@cret@door/live", "rtsp://door"),
-        ("rtsp://me:53/cret@door/live", "rtsp://..."),
-        ("rtsp://me:s3#cret@door", "rtsp://..."),
-        ("http://door/video?user=me&pwd=s3cret", "http://door"),
-        ("rtsp://[::1]:8554/user=me_password=s3cret", "rtsp://[::1]:8554"),
-    ],
-)
-def test_a_url_is_shown_without_its_password(url, shown):
-    assert redact(url) == shown
 
 
 def test_a_real_rtsp_stream_is_killed_and_comes_back(recognizer, program, tmp_path, visit_video):
