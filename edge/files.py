@@ -1,5 +1,6 @@
 """Where Pyraface keeps its files, and how it writes them so that a crash leaves the old one whole."""
 
+import errno
 import glob
 import os
 import shutil
@@ -27,6 +28,16 @@ def default_gallery() -> Path:
 def default_visit_log() -> Path:
     """Where 0.1.0 kept visits, and where those of a read-only gallery go."""
     return data_folder() / "visits.db"
+
+
+@contextmanager
+def unless_full() -> Iterator[None]:
+    """For making a place to write at the start. A full disk is left for the first write to report."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
 
 
 def remember_run(folder: Path) -> None:

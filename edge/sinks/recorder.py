@@ -10,7 +10,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.files import STRANGER_FILES, write_whole
+from pyraface.edge.files import STRANGER_FILES, unless_full, write_whole
 from pyraface.edge.media.pictures import encode_picture
 from pyraface.edge.results import Event
 from pyraface.edge.sinks import SlowSink
@@ -42,7 +42,8 @@ class Recorder(SlowSink):
         self._samples: WeakKeyDictionary[Event, Sample] = WeakKeyDictionary()
         self._closing = self._given_up = False
         if strangers:
-            strangers.mkdir(0o700, parents=True, exist_ok=True)
+            with unless_full():
+                strangers.mkdir(0o700, parents=True, exist_ok=True)
         super().__init__("cannot record visits", 10_000)
 
     def event(self, event: Event | None) -> None:

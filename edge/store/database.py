@@ -3,7 +3,6 @@
 The journal is SQLite's default one. A write-ahead log would be replayed into a backup that is copied over the file.
 """
 
-import errno
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.files import unless_full
 from pyraface.edge.store.checks import DamageError, check_people
 from pyraface.edge.store.migrations import APPLICATION, FORMAT, VISIT_LOG, migrate, pragma
 
@@ -162,14 +162,14 @@ class Database:
 
     def _make_file(self) -> None:
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            if not self.path.exists():
-                self.path.touch(0o600)
-            elif self.path.is_file() and not self.path.stat().st_size:
-                self.path.chmod(0o600)
+            with unless_full():
+                self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                if not self.path.exists():
+                    self.path.touch(0o600)
+                elif self.path.is_file() and not self.path.stat().st_size:
+                    self.path.chmod(0o600)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise PyrafaceError(f"{self.path}: {error.strerror}; check its folder, or use {self._option}") from None
+            raise PyrafaceError(f"{self.path}: {error.strerror}; check its folder, or use {self._option}") from None
 
     @property
     def _option(self) -> str:

@@ -15,9 +15,7 @@ from pathlib import Path
 from pyraface.edge.defaults import KEEP_DAYS
 
 DAY = 86400
-UNSEEN_SHARE = (
-    1 / 30
-)  # of the period: the most that a spell switched off, or a jump which looks just like one, may count for
+UNSEEN_SHARE = 1 / 30  # of the period: the most that a spell switched off counts for, since it may be a jump
 EXPIRED = "born < :age - :period AND began NOT BETWEEN :now - :period AND :now + :period"
 _PROCESS = os.urandom(8).hex()
 

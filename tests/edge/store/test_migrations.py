@@ -1,5 +1,6 @@
 """Files that 0.1.0 wrote."""
 
+import errno
 import os
 import signal
 import sqlite3
@@ -14,8 +15,8 @@ from pyraface import Recognizer
 from pyraface.edge.store import database
 from pyraface.edge.store.database import Database
 from pyraface.edge.store.visits import Visits
-from tests.edge.store.kept import all_bytes, bound_by_permissions, listed, record, released
-from tests.helpers import ANN, BEA, arrivals, disk_with_room_for, execute, pyraface, variant
+from tests.edge.store.kept import all_bytes, bound_by_permissions, listed, record, released, visit
+from tests.helpers import ANN, BEA, arrivals, disk_with_room_for, execute, head, pyraface, variant
 
 LOGGED = ["Ann", None, "Wilhelmina", "Zoë", "Ann"]
 
@@ -159,3 +160,14 @@ def test_on_a_full_disk_it_recognises_and_says_that_it_cannot_record(home, visit
     names = {name for _, name in arrivals(result.lines)}
     assert result.status == 0 and names == ({None} if gallery == "none" else {"Ann", "Wilhelmina"})
     assert "cannot record visits" in result.err and "free space" in result.err
+
+
+def test_a_disk_too_full_for_a_folder_stops_no_start(monkeypatch, caplog):
+    def mkdir(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    with Recognizer() as recognizer:
+        record(recognizer, visit(None, crop=head(BEA, 56)), strangers=Path("kept"))
+        assert [face.name for face in recognizer.identify(variant(ANN, 2))] == [None]
+    assert "cannot record visits" in caplog.text
