@@ -67,6 +67,7 @@ def run_demo(folder: Path, as_json: bool = False) -> None:
     log.info(table(export_run(run, bundle, ExportOptions(int8=True))))
     log.info("4. Running the clip")
     (feed,) = open_feeds([SourceSpec(source=str(clip))])
-    with Recognizer(bundle, ":memory:") as recognizer, closing(VideoFile(video, feed.name, FPS)) as annotated:
+    annotated = VideoFile(video, feed.name, FPS, lambda: feed.time)
+    with Recognizer(bundle, ":memory:") as recognizer, closing(annotated):
         runner.run(recognizer, [feed], [Console(as_json), annotated], threading.Event())
     log.info("Wrote %s. Next: `pyraface enroll --name You --camera 0`, then `edge-run --camera 0`", video)

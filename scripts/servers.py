@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from pyraface.edge.urls import escaped
+
 
 def free_port() -> int:
     with socket.socket() as probe:
@@ -61,11 +63,12 @@ def rtsp_stream(folder: Path, video: Path, password: str) -> tuple[Server, str]:
     subprocess.run(["ffmpeg", "-y", "-v", "error", "-i", video, *encode, encoded], check=True, stdin=subprocess.DEVNULL)
     (folder / "mediamtx.yml").write_text(
         f"rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\nrtmp: no\nhls: no\nwebrtc: no\nsrt: no\n"
-        f"authInternalUsers: [{{user: door, pass: {password}, permissions: [{{action: publish}}, {{action: read}}]}}]\n"
+        f"authInternalUsers: [{{user: door, pass: '{password}',"
+        " permissions: [{action: publish}, {action: read}]}]\n"
         "paths: {door: {}}\n"
     )
     publish = ["ffmpeg", "-re", "-stream_loop", "-1", "-i", str(encoded), "-c", "copy", "-rtsp_transport", "tcp"]
-    return Server(port, folder, ["mediamtx", "mediamtx.yml"], [*publish, "-f", "rtsp", url]), url
+    return Server(port, folder, ["mediamtx", "mediamtx.yml"], [*publish, "-f", "rtsp", escaped(url)]), url
 
 
 def mqtt_broker(folder: Path, settings: str = "allow_anonymous true") -> Server:

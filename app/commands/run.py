@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyraface.commands.options import (
@@ -167,7 +168,8 @@ def _sinks(
         if file.exists() and any(os.path.realpath(feed.spec.source or "") == str(file.resolve()) for feed in feeds):
             raise PyrafaceError(f"{file} is the source too; give --video another name")
         for number, feed in enumerate(feeds, 1):
-            yield VideoFile(file.with_stem(f"{file.stem}-{number}") if len(feeds) > 1 else file, feed.name, feed.fps)
+            own_file = file.with_stem(f"{file.stem}-{number}") if len(feeds) > 1 else file
+            yield VideoFile(own_file, feed.name, feed.fps, partial(getattr, feed, "time"))
     if arguments.web is not None:
         from pyraface.edge.web.server import Server
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import cv2
@@ -14,7 +14,7 @@ from pyraface.edge.identity.matching import Matcher, Person
 from pyraface.edge.identity.thresholds import Thresholds
 from pyraface.edge.media.albums import list_items
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.sources.capture import Capture, open_capture
+from pyraface.edge.sources.video import Video
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.align import TEMPLATE
 from pyraface.edge.vision.boxes import Box, Detection
@@ -71,9 +71,9 @@ def time_stages(recognizer: Recognizer, source: str | None) -> Iterator[tuple[st
 
 def _track(recognizer: Recognizer, path: str) -> float:
     tracker, spent = recognizer.new_tracker(), [0.0]
-    with closing(Capture(open_capture(path), path)) as video:
-        while len(spent) <= VIDEO_FRAMES and (frame := video.capture.read()[1]) is not None:
+    with closing(Video(path)) as video:
+        for frame in islice(filter(None, video), VIDEO_FRAMES):
             start = time.thread_time()  # the decoder has threads of its own
-            tracker.update(frame)
+            tracker.update(*frame)
             spent.append(time.thread_time() - start)
     return 1000 * sum(spent) / max(len(spent) - 1, 1)

@@ -9,19 +9,21 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.media.pictures import read_picture
+from pyraface.edge.media.pictures import is_picture, read_picture
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.urls import is_address, shown
 
 MAX_UNPACKED = 64 * 2**30
 MAX_PACKED_PICTURE = 512 * 2**20
-VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts", ".h264", ".3gp", ".mpg", ".wmv"}
+VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts", ".h264", ".3gp", ".mpg", ".wmv", ".mjpeg", ".mjpg"}
+PHOTOS = {".jpg", ".jpeg", ".png", ".webp", ".heic", ".gif", ".bmp", ".tif", ".tiff", ".pgm", ".avif"}
 _SIDECARS = {".db", ".ini", ".txt", ".csv", ".json", ".xml", ".xmp", ".aae", ".md", ".pdf", ".url", ".lnk"}
 _SYSTEM = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "Icon\r"}
 
@@ -35,9 +37,16 @@ class Item:
     member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
     problem: str | None = None
 
-    @property
+    @cached_property
     def is_video(self) -> bool:
-        return not self.problem and Path(self.source).suffix.lower() in VIDEOS
+        """By its content, unless it has a usual extension."""
+        if self.problem or (suffix := Path(self.source).suffix.lower()) in PHOTOS | VIDEOS:
+            return not self.problem and suffix in VIDEOS
+        from pyraface.edge.media.containers import holds_video
+
+        with suppress(PyrafaceError), self.open() as file:
+            return not is_picture(file) and holds_video(file)
+        return False
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -52,8 +61,6 @@ class Item:
                 yield file
             return
         archive, entry = self.member
-        if entry.file_size > MAX_PACKED_PICTURE and not self.is_video:
-            raise PyrafaceError(f"unpacks to more than the limit of {MAX_PACKED_PICTURE >> 20} MB for a picture")
         try:
             with archive.open(entry) as packed:
                 yield packed
@@ -61,6 +68,8 @@ class Item:
             raise PyrafaceError(f"cannot be unpacked ({error}); unzip it and give the folder") from None
 
     def picture(self) -> np.ndarray:
+        if self.member and self.member[1].file_size > MAX_PACKED_PICTURE:
+            raise PyrafaceError(f"unpacks to more than the limit of {MAX_PACKED_PICTURE >> 20} MB for a picture")
         with self.open() as file:
             return read_picture(file)
 

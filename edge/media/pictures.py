@@ -32,6 +32,15 @@ def _formats() -> tuple[str, ...]:
     return tuple(name for name in FORMATS if name in Image.OPEN)
 
 
+def is_picture(file: IO[bytes]) -> bool:
+    """Whether it begins as a picture does. The file is left at its start."""
+    from PIL import Image
+
+    formats, start = _formats(), file.read(16)
+    file.seek(0)
+    return any(accepts and accepts(start) for _, accepts in map(Image.OPEN.__getitem__, formats))
+
+
 def read_picture(file: str | Path | IO[bytes]) -> np.ndarray:
     """Decode a picture by its content, whatever its extension. The error gives the cause; callers add the name."""
     from PIL import ExifTags, Image
@@ -74,6 +83,13 @@ def _upright(pixels: np.ndarray, orientation: Any) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         pixels, orientation = cv2.transpose(pixels), orientation - 4
     return cv2.flip(pixels, {2: 1, 3: -1, 4: 0}[orientation], pixels) if orientation in (2, 3, 4) else pixels
+
+
+def turned(picture: np.ndarray, degrees: float) -> np.ndarray:
+    """Clockwise, by the nearest quarter turn."""
+    quarters = round(degrees / 90) % 4
+    turn = (None, cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)[quarters]
+    return picture if turn is None else cv2.rotate(picture, turn)
 
 
 def decode_picture(content: bytes | bytearray) -> np.ndarray:

@@ -1,7 +1,9 @@
-"""Cameras, streams and videos. A new kind is a file with a class that follows `Camera`."""
+"""Cameras, streams and videos. A new kind is a file with a subclass of `Camera`, or of `Source`."""
 
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +16,35 @@ class SourceError(PyrafaceError):
     """A source cannot be opened, or has stopped giving frames."""
 
 
-class Camera(Protocol):
+class Frame(NamedTuple):
+    picture: np.ndarray
+    time: float  # seconds; they rise, once a feed has handed the frame on
+
+
+class Source:
+    """Gives upright BGR frames with square pixels."""
+
     description: str  # safe to show: it holds no password
+    finite = False  # whether it has an end, so that no frame may be dropped
+    noisy = True  # whether sensor noise reaches each frame, so that two are equal only if the source has frozen
+
+    def __iter__(self) -> Iterator[Frame | None]:
+        """None says that data flows, but has made no picture yet. A fault raises `SourceError`."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+class Camera(Source):
+    """A source on this machine, whose frames are timed as they arrive."""
 
     def read(self) -> np.ndarray:
-        """The next BGR frame. Raises `SourceError` rather than wait much past `TIMEOUT`."""
+        raise NotImplementedError
 
-    def close(self) -> None: ...
+    def __iter__(self) -> Iterator[Frame]:
+        while True:
+            yield Frame(self.read(), time.monotonic())
 
 
 @dataclass(frozen=True)
@@ -35,3 +59,9 @@ class SourceSpec:
     resolution: tuple[int, int] | None = None
     fps: float | None = None
     loop: bool = False
+
+
+def fitted(shape: tuple[int, int], limit: tuple[int, int]) -> tuple[int, int]:
+    """The largest even width and height of that shape within the limit, for a camera's own scaler."""
+    scale = min(limit[0] / shape[0], limit[1] / shape[1])
+    return 2 * (round(shape[0] * scale) // 2), 2 * (round(shape[1] * scale) // 2)

@@ -6,42 +6,47 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from pyraface.edge.sources import TIMEOUT, Camera, SourceError, SourceSpec
+from pyraface.edge.media.pictures import turned
+from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError, SourceSpec
 from pyraface.edge.sources.cameras import camera_opener
-from pyraface.edge.sources.capture import Capture, open_capture
-from pyraface.edge.urls import is_address, is_sound, is_url, redact
+from pyraface.edge.sources.clocks import LiveClock
+from pyraface.edge.sources.freezing import FreezeCheck
+from pyraface.edge.urls import is_address, is_sound, is_url, shown
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 3.0  # seconds between tries to reopen
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 log = logging.getLogger(__name__)
 
 
-class Frame(NamedTuple):
-    picture: np.ndarray
-    time: float  # seconds: a live source's clock, or the place in a file
-
-
 class Feed:
-    """`ready` is shared between feeds, and is notified when any of them has something."""
+    """`ready` is shared between feeds, and is notified when any of them has something.
 
-    def __init__(self, spec: SourceSpec, name: str, ready: threading.Condition) -> None:
-        self.spec, self.name, self.ready = spec, name, ready
+    With `paced`, a file plays at its own speed, for someone who is watching; otherwise as fast as it is taken.
+    """
+
+    def __init__(
+        self, spec: SourceSpec, name: str, ready: threading.Condition, opener: Callable[[], Source], paced: bool
+    ) -> None:
+        self.spec, self.name, self.ready, self.paced = spec, name, ready, paced
         self.fps = spec.fps or 30.0
+        self.time = 0.0  # of the frame last taken
         self.ended = False
         self.failure: SourceError | None = None  # why it has given no frame at all
         self.notices: deque[str] = deque(maxlen=16)  # camera_lost and camera_back
+        self._opener, self._clock, self._freezing = opener, LiveClock(), FreezeCheck()
         self._frame: Frame | None = None
         self._stop = threading.Event()
         self._thread = threading.Thread()
-        self._due = -math.inf
+        self._up: bool | None = None
+        self._due = -math.inf  # when the frame rate has room for another frame
+        self._lap = 0.0  # when this pass through a file began
+        self._expected = math.inf  # when a live source must next show a sign of life
 
     @property
     def waiting(self) -> bool:
@@ -56,8 +61,17 @@ class Feed:
         self._thread.start()
 
     def take(self) -> Frame | None:
+        """The next frame, if there is one. Call it often, since it also notices a source that has fallen silent."""
         with self.ready:
+            late = time.monotonic() - self._expected
+            if late > 0:
+                self._lost(SourceError("it stopped giving frames"))
+            if late > TIMEOUT / 2:  # a driver that never returns: leave its thread behind
+                self._expected = math.inf
+                self.start()
             frame, self._frame = self._frame, None
+            if frame:
+                self.time = frame.time
             self.ready.notify_all()
         return frame
 
@@ -68,8 +82,69 @@ class Feed:
         if self.busy:
             self._thread.join(1)
 
+    @property
+    def _wanted(self) -> bool:
+        """Whether the calling thread should go on."""
+        return self._thread is threading.current_thread() and not self._stop.is_set()
+
     def _run(self) -> None:
-        raise NotImplementedError
+        wait = FIRST_WAIT
+        while self._wanted and not self.ended:
+            self._expected = time.monotonic() + 8 * TIMEOUT
+            try:
+                with closing(self._opener()) as source:
+                    if self._wanted:
+                        (self._play if source.finite else self._watch)(source)
+            except (SourceError, OSError, RuntimeError, cv2.error) as error:
+                if self._wanted:
+                    wait = FIRST_WAIT if self._up else min(2 * wait, LONGEST_WAIT)
+                    self._expected = math.inf
+                    self._lost(error if isinstance(error, SourceError) else SourceError(type(error).__name__))
+                    self._stop.wait(wait)
+
+    def _watch(self, source: Source) -> None:
+        self._expected = time.monotonic() + 2 * TIMEOUT  # a first frame takes longer than the rest
+        for frame in source:
+            if not self._wanted:
+                return
+            now = time.monotonic()
+            self._expected = now + TIMEOUT
+            if frame:
+                self._freezing.check(frame, source.noisy, now)
+                prepared = self._prepared(frame.picture, self._clock.tick(frame.time, now))
+                with self.ready:
+                    self._found(source, frame)
+                    self._frame = prepared or self._frame
+                    self.ready.notify_all()
+        raise SourceError("it stopped giving frames")
+
+    def _play(self, source: Source) -> None:
+        """One pass through a file."""
+        self._expected = math.inf
+        last, step, shown_at, broken = None, 1 / self.fps, time.monotonic(), False
+        try:
+            for frame in filter(None, source):
+                if not self._wanted:
+                    return
+                step, last = step if last is None else frame.time - last, frame.time
+                if self.paced:  # but nobody wants to sit through a gap in the recording
+                    shown_at += min(step, TIMEOUT / 2)
+                    self._stop.wait(shown_at - time.monotonic())
+                if prepared := self._prepared(frame.picture, self._lap + frame.time):
+                    with self.ready:
+                        self._found(source, frame)
+                        self.ready.wait_for(lambda: self._frame is None or self._stop.is_set())
+                        self._frame = prepared
+                        self.ready.notify_all()
+        except SourceError as error:
+            broken = True
+            log.warning("%s: %s", self.name, error)
+        with self.ready:
+            if last is None:
+                self.failure = SourceError("holds no frame that can be decoded; copy it again")
+            self._lap += (last or 0) + step
+            self.ended = last is None or broken or not self.spec.loop
+            self.ready.notify_all()
 
     def _prepared(self, picture: np.ndarray, now: float) -> Frame | None:
         """The frame turned, mirrored and no larger than was asked; None if the frame rate has no room for it."""
@@ -80,94 +155,15 @@ class Feed:
             self._due = max(self._due, now - 0.25 / spec.fps) + 1 / spec.fps
         if spec.resolution and (scale := min(np.divide(spec.resolution, picture.shape[1::-1]))) < 1:
             picture = cv2.resize(picture, None, fx=scale, fy=scale)
-        if spec.rotate:
-            picture = cv2.rotate(picture, _TURNS[spec.rotate])
+        picture = turned(picture, spec.rotate)
         return Frame(cv2.flip(picture, 1) if spec.mirror else picture, now)
 
-
-class FileFeed(Feed):
-    """With `paced`, it plays at its own speed, for someone who is watching; otherwise as fast as it is taken."""
-
-    def __init__(self, spec: SourceSpec, name: str, ready: threading.Condition, paced: bool) -> None:
-        super().__init__(spec, name, ready)
-        self.paced, self._video = paced, open_capture(str(spec.source))
-        self._native = rate if 0 < (rate := self._video.get(cv2.CAP_PROP_FPS)) < 1000 else 30.0
-        self.fps = min(spec.fps or math.inf, self._native)
-
-    def _run(self) -> None:
-        log.info("%s: video file", self.name)
-        began, count, lap = time.monotonic(), 0, 0
-        try:
-            while not self._stop.is_set():
-                ok, picture = self._video.read()
-                if not ok:
-                    if not self.spec.loop or count == lap:
-                        break
-                    self._video.release()
-                    self._video, lap = open_capture(str(self.spec.source)), count
-                    continue
-                frame, count = self._prepared(picture, count / self._native), count + 1
-                if frame:
-                    if self.paced:
-                        self._stop.wait(began + frame.time - time.monotonic())
-                    with self.ready:
-                        self.ready.wait_for(lambda: self._frame is None or self._stop.is_set())
-                        self._frame = frame
-                        self.ready.notify_all()
-            if not count and not self._stop.is_set():
-                raise SourceError("holds no frame that can be decoded; copy it again")
-        except SourceError as error:
-            self.failure = error
-        finally:
-            self._video.release()
-            with self.ready:
-                self.ended = True
-                self.ready.notify_all()
-
-
-class LiveFeed(Feed):
-    def __init__(self, spec: SourceSpec, name: str, ready: threading.Condition, opener: Callable[[], Camera]) -> None:
-        super().__init__(spec, name, ready)
-        self._opener = opener
-        self._up: bool | None = None
-        self._patience = math.inf
-
-    def take(self) -> Frame | None:
-        if time.monotonic() > self._patience:  # a driver that never returns: leave its thread behind
-            self._patience = math.inf
-            self._lost(SourceError("it hangs"))
-            self.start()
-        return super().take()
-
-    def _run(self) -> None:
-        wait, me = FIRST_WAIT, threading.current_thread()
-        while not self._stop.is_set() and self._thread is me:
-            try:
-                self._patience = time.monotonic() + 8 * TIMEOUT
-                with closing(self._opener()) as camera:
-                    while not self._stop.is_set():
-                        self._patience = time.monotonic() + 1.5 * TIMEOUT
-                        picture = camera.read()
-                        if self._thread is not me:
-                            return
-                        self._got(camera, picture)
-                        wait = FIRST_WAIT
-            except (SourceError, OSError, RuntimeError, cv2.error) as error:
-                if self._thread is me:
-                    self._lost(error if isinstance(error, SourceError) else SourceError(type(error).__name__))
-                    self._stop.wait(wait)
-                    wait = min(2 * wait, LONGEST_WAIT)
-
-    def _got(self, camera: Camera, picture: np.ndarray) -> None:
-        frame = self._prepared(picture, time.monotonic())
-        with self.ready:
-            if not self._up:
-                log.info("%s: %s, %dx%d", self.name, camera.description, *picture.shape[1::-1])
-                if self._up is False:
-                    self.notices.append("camera_back")
-                self._up, self.failure = True, None
-            self._frame = frame or self._frame
-            self.ready.notify_all()
+    def _found(self, source: Source, frame: Frame) -> None:
+        if not self._up:
+            log.info("%s: %s, %dx%d", self.name, source.description, *frame.picture.shape[1::-1])
+            if self._up is False:
+                self.notices.append("camera_back")
+            self._up, self.failure = True, None
 
     def _lost(self, error: SourceError) -> None:
         with self.ready:
@@ -181,7 +177,10 @@ class LiveFeed(Feed):
 
 
 def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
-    """A feed for each source, not yet started, each with a name of its own that holds no password."""
+    """A feed for each source, not yet started, each with a name of its own that holds no password.
+
+    Only files are opened here. Cameras and URLs are opened by their feeds, so that none waits for another.
+    """
     ready, feeds = threading.Condition(), []
     names: list[str] = []
     for spec in specs:
@@ -190,27 +189,28 @@ def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
         source = spec.source or ""
         if is_address(source) and not is_sound(source):
             raise SourceError("a source is not a usable URL; write it as rtsp://user:password@host:554/path")
-        name = spec.name or (redact(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
+        name = spec.name or (shown(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
         try:
             feeds.append(_feed(spec, names[-1], ready, paced))
         except SourceError as error:
-            raise SourceError(f"{redact(source) if is_url(source) else source}: {error}") from None
+            raise SourceError(f"{shown(source)}: {error}") from None
     return feeds
 
 
 def _feed(spec: SourceSpec, name: str, ready: threading.Condition, paced: bool) -> Feed:
     source = spec.source
     if source is None:
-        return LiveFeed(spec, name, ready, camera_opener(spec))
-    if not is_url(source):
-        if source.startswith("/dev/video") or (source.isdecimal() and not Path(source).exists()):
-            raise SourceError(f"not a video; for a camera, use --camera {source}")
-        if Path(source).is_dir() or Path(source).suffix.lower() in (".jpg", ".jpeg", ".png", ".heic"):
-            raise SourceError("not a video; for photos, use `pyraface identify`")
-        return FileFeed(spec, name, ready, paced)
-    if source.startswith(("http", "file")):
-        with suppress(SourceError), closing(Capture.of_stream(source)) as probe:
-            if probe.capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0:  # a video on a web server has an end
-                return FileFeed(spec, name, ready, paced)
-    return LiveFeed(spec, name, ready, lambda: Capture.of_stream(source))
+        return Feed(spec, name, ready, camera_opener(spec), paced)
+    from pyraface.edge.sources.video import Video, open_video  # a local camera does without PyAV's memory
+
+    if is_url(source):
+        return Feed(spec, name, ready, lambda: open_video(source, spec.fps), paced)
+    if source.startswith("/dev/video") or (source.isdecimal() and not Path(source).exists()):
+        raise SourceError(f"not a video; for a camera, use --camera {source}")
+    if Path(source).is_dir() or Path(source).suffix.lower() in (".jpg", ".jpeg", ".png", ".heic"):
+        raise SourceError("not a video; for photos, use `pyraface identify`")
+    opened = [Video(source)]  # kept for the first pass, since a pipe can be opened only once
+    feed = Feed(spec, name, ready, lambda: opened.pop() if opened else Video(source), paced)
+    feed.fps = min(spec.fps or math.inf, opened[0].fps)
+    return feed

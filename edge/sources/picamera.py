@@ -1,11 +1,14 @@
 """A Raspberry Pi's CSI camera, through picamera2."""
 
+import math
 from concurrent.futures import TimeoutError as JobTimeout
 from typing import Any
 
 import numpy as np
 
-from pyraface.edge.sources import TIMEOUT, SourceError, SourceSpec
+from pyraface.edge.sources import TIMEOUT, Camera, SourceError, SourceSpec, fitted
+
+SLOWEST = 15  # frames a second; a slower sensor takes seconds to settle, and its long exposures blur a face
 
 
 def pi_cameras() -> list[tuple[int, str]]:
@@ -16,17 +19,32 @@ def pi_cameras() -> list[tuple[int, str]]:
     return [(number, info["Model"]) for number, info in cameras if "usb" not in info["Id"].lower()]
 
 
-class PiCamera:
+def _whole_field(modes: list[dict[str, Any]], limit: tuple[int, int]) -> dict[str, Any]:
+    """The smallest mode that sees the whole field and has enough pixels. picamera2's own choice may be a crop."""
+    widest = max(math.prod(mode["crop_limits"][2:]) for mode in modes)
+    whole = [mode for mode in modes if math.prod(mode["crop_limits"][2:]) == widest]
+    whole.sort(key=lambda mode: (mode["size"], -mode["fps"]))
+    return next((mode for mode in whole if fitted(mode["size"], limit) <= mode["size"]), whole[-1])
+
+
+class PiCamera(Camera):
     def __init__(self, number: int, model: str, spec: SourceSpec) -> None:
+        from libcamera import controls
         from picamera2 import Picamera2
 
         self.description = f"Pi camera {model} (picamera2)"
         self.camera: Any = None
         try:
             self.camera = Picamera2(number)
-            main = {"size": spec.resolution or (640, 480), "format": "RGB888"}  # which is B, G, R in memory
-            controls = {"FrameRate": spec.fps or 30}
-            self.camera.configure(self.camera.create_video_configuration(main=main, controls=controls))
+            limit = spec.resolution or (640, 480)
+            mode = _whole_field(self.camera.sensor_modes, limit)
+            # Another shape than the sensor's would be cropped. RGB888 is B, G, R in memory.
+            main = {"size": fitted(mode["size"], limit), "format": "RGB888"}
+            sensor = {"output_size": mode["size"], "bit_depth": mode["bit_depth"]}
+            settings = {"FrameRate": max(spec.fps or 30, SLOWEST)}
+            if "AfMode" in self.camera.camera_controls:
+                settings["AfMode"] = controls.AfModeEnum.Continuous
+            self.camera.configure(self.camera.create_video_configuration(main=main, sensor=sensor, controls=settings))
             self.camera.start()
         except (IndexError, RuntimeError, OSError) as error:
             self.close()

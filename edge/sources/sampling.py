@@ -1,28 +1,37 @@
 """A few frames of a video, to enrol or train on."""
 
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
 
-import cv2
 import numpy as np
 
-from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.sources.capture import open_capture
+from pyraface.edge.sources import SourceError
 
 VIDEO_FRAMES = 24  # taken from each video, evenly spread
+LONG = 120  # frames between those taken, beyond which only key frames are decoded
 
 
 def spread_frames(path: str, count: int = VIDEO_FRAMES) -> Iterator[tuple[int, np.ndarray]]:
-    video = open_capture(path)
-    try:
-        total = int(video.get(cv2.CAP_PROP_FRAME_COUNT))
-        step, number = -(-total // count) if total > 0 else 15, 0
-        while number < 2 * count * step and video.grab():
-            if number % step == 0 and (picture := video.retrieve()[1]) is not None:
-                yield number, picture
-                if step > 120 and video.set(cv2.CAP_PROP_POS_FRAMES, number + step):
-                    number += step - 1
-            number += 1
-        if not number:
-            raise PyrafaceError("empty, truncated or not a video; copy it again")
-    finally:
-        video.release()
+    """Each with its number. Packets are counted, as a stated length may be wrong; a long video gives key frames."""
+    from pyraface.edge.sources.video import NOT_A_VIDEO, Video  # PyAV is loaded only where there is a video
+
+    keys: list[int] = []
+    total, found = 0, False
+    with closing(Video(path)) as video, suppress(SourceError):
+        for packet in video.packets():
+            keys += [total] * packet.is_keyframe
+            total += packet.size > 0
+    with closing(Video(path)) as video, suppress(SourceError):
+        if total > LONG * count and len(keys) >= count:
+            numbers = keys[:: -(-len(keys) // count)]
+            packets = (packet for number, packet in enumerate(video.packets()) if number in numbers)
+            frames = zip(numbers, (frame for packet in packets for frame in video.decode_alone(packet)))
+        else:
+            numbers = list(range(0, total, step := -(-total // count) or 1))
+            frames = zip(numbers, islice(filter(None, video.decoded()), 0, None, step))
+        for number, frame in frames:
+            found = True
+            yield number, video.picture(frame)
+    if not found:
+        raise SourceError(NOT_A_VIDEO)

@@ -9,10 +9,11 @@ from http.server import ThreadingHTTPServer
 from types import SimpleNamespace
 
 import cv2
+import numpy as np
 
 from pyraface.edge.sources import cameras
 
-CSI = {"Model": "imx708", "Id": "/base/soc/i2c0mux/i2c@1/imx708@1a"}
+CSI = {"Model": "imx219", "Id": "/base/soc/i2c0mux/i2c@1/imx219@10"}
 WEBCAM = {"Model": "C270", "Id": "/base/scb/pcie@7d500000/pci@0,0/usb@0,0-1.3:1.0-046d:0825"}
 
 
@@ -25,24 +26,54 @@ def plug_in(monkeypatch, folder, *nodes):
     monkeypatch.setattr(cameras, "V4L2", folder / "v4l")
 
 
+def sensor_mode(size, crop, fps):
+    return {"size": size, "bit_depth": 10, "fps": fps, "crop_limits": crop}
+
+
+SENSORS = {
+    "imx219": [
+        sensor_mode((640, 480), (1000, 752, 1280, 960), 206),
+        sensor_mode((1640, 1232), (0, 0, 3280, 2464), 41),
+        sensor_mode((1920, 1080), (680, 692, 1920, 1080), 47),
+        sensor_mode((3280, 2464), (0, 0, 3280, 2464), 21),
+    ],
+    "imx708": [
+        sensor_mode((1536, 864), (768, 432, 3072, 1728), 120),
+        sensor_mode((2304, 1296), (0, 0, 4608, 2592), 56),
+        sensor_mode((4608, 2592), (0, 0, 4608, 2592), 14),
+    ],
+}
+SETTLING_FRAMES = 7  # dropped after a start, while exposure and white balance converge
+
+
 def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
-    """`frames` gives BGR pictures, or None for a sensor that has stopped."""
+    """`frames` gives BGR pictures of the sensor's whole field, or None for a sensor that has stopped."""
 
     class Picamera2:
-        closed = 0
+        closed, last = 0, None
 
         @staticmethod
         def global_camera_info():
             return list(infos)
 
         def __init__(self, camera_num=0):
-            self.info, self.started, self.pending = infos[camera_num], False, False
+            model, self.started, self.pending = infos[camera_num]["Model"], False, False
+            self.sensor_modes, Picamera2.last = SENSORS[model], self
+            self.camera_controls = dict.fromkeys(["FrameDurationLimits", *["AfMode"] * (model == "imx708")])
 
-        def create_video_configuration(self, main=None, controls=None):
-            return {"main": {"format": "XBGR8888", "size": (1280, 720), **(main or {})}}
+        def create_video_configuration(self, main=None, controls=None, sensor=None):
+            main = {"format": "XBGR8888", "size": (1280, 720), **(main or {})}
+            return {"main": main, "controls": {"FrameRate": 30, **(controls or {})}, "sensor": sensor or {}}
 
         def configure(self, configuration):
-            self.main = configuration["main"]
+            """It takes the smallest mode that is large enough, and crops that to the output's shape."""
+            self.main, self.controls = configuration["main"], configuration["controls"]
+            if self.controls.keys() - {"FrameRate", *self.camera_controls}:
+                raise RuntimeError("Control is not advertised by libcamera")
+            wanted = configuration["sensor"].get("output_size", self.main["size"])
+            self.mode = next(mode for mode in self.sensor_modes if np.greater_equal(mode["size"], wanted).all())
+            size = np.array(self.main["size"])
+            self.field = size * min(self.mode["crop_limits"][2:] / size) / self.sensor_modes[-1]["size"]
 
         def start(self):
             self.started = True
@@ -50,10 +81,11 @@ def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
         def capture_array(self, name="main", wait=None):
             assert self.started and wait, "this would wait for ever"
             time.sleep(0.005)
-            if (frame := next(frames)) is None:
+            if SETTLING_FRAMES / self.controls["FrameRate"] > wait or (frame := next(frames)) is None:
                 self.pending = True
                 raise JobTimeout
-            frame = cv2.resize(frame, self.main["size"])
+            left, top = ((1 - self.field) / 2 * frame.shape[1::-1]).astype(int)
+            frame = cv2.resize(frame[top : len(frame) - top, left : frame.shape[1] - left], self.main["size"])
             return frame if self.main["format"] == "RGB888" else cv2.cvtColor(frame, cv2.COLOR_BGR2RGBA)
 
         def cancel_all_and_flush(self):
@@ -63,12 +95,14 @@ def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
             assert not self.pending, "this would wait for ever"
             Picamera2.closed += 1
 
+    controls = SimpleNamespace(AfModeEnum=SimpleNamespace(Manual=0, Auto=1, Continuous=2))
+    monkeypatch.setitem(sys.modules, "libcamera", SimpleNamespace(controls=controls))
     monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=Picamera2))
     return Picamera2
 
 
-def fake_capture(monkeypatch, frames):
-    """Replace `cv2.VideoCapture`, and return the list of what it was opened with."""
+def fake_capture(monkeypatch, frames, version=(4, 8)):
+    """Replace `cv2.VideoCapture` by JetPack's, and return the list of sources and the backends that opened them."""
     opened = []
 
     def read():
@@ -77,12 +111,16 @@ def fake_capture(monkeypatch, frames):
         return frame is not None, frame
 
     def capture(source, backend=cv2.CAP_ANY, parameters=()):
+        backend = backend or cv2.CAP_GSTREAMER  # it comes before V4L2
         opened.append((source, backend))
-        return SimpleNamespace(
-            isOpened=lambda: True, set=lambda *_: True, get=lambda _: 0, read=read, release=lambda: None
-        )
+        refused = backend == cv2.CAP_GSTREAMER and parameters and version < (4, 7)
+        return SimpleNamespace(isOpened=lambda: not refused, set=lambda *_: True, read=read, release=lambda: None)
 
     monkeypatch.setattr(cv2, "VideoCapture", capture)
+    monkeypatch.setattr(cv2, "getVersionMajor", lambda: version[0])
+    monkeypatch.setattr(cv2, "getVersionMinor", lambda: version[1])
+    if version < (4, 7):
+        monkeypatch.delattr(cv2, "CAP_PROP_N_THREADS")
     return opened
 
 

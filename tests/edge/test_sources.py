@@ -1,6 +1,6 @@
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import chain, count, cycle, repeat
 
 import cv2
@@ -10,11 +10,12 @@ import pytest
 from pyraface import PyrafaceError
 from pyraface.edge import runner
 from pyraface.edge.sinks import Sink
-from pyraface.edge.sources import SourceSpec, feeds
+from pyraface.edge.sources import Frame, SourceSpec, feeds, freezing
 from pyraface.edge.sources.cameras import camera_opener
 from pyraface.edge.sources.feeds import open_feeds
+from pyraface.edge.sources.sampling import spread_frames
 from scripts.servers import rtsp_stream
-from tests.edge.fakes import fake_capture, fake_picamera2, plug_in
+from tests.edge.fakes import CSI, fake_capture, fake_picamera2, plug_in
 from tests.helpers import ANN, EdgeRun, arrivals, execute, pyraface, scene, until, variant
 
 FRAME = scene((ANN, 200, 240))
@@ -31,8 +32,8 @@ def jetson(monkeypatch, tmp_path):
     monkeypatch.setattr(cv2, "getBuildInformation", lambda: "    GStreamer:                   YES (1.20.3)")
 
 
-def first_frame(camera="0"):
-    with closing(camera_opener(SourceSpec(camera))()) as opened:
+def first_frame(camera="0", **more):
+    with closing(camera_opener(SourceSpec(camera, **more))()) as opened:
         return opened.description, opened.read()
 
 
@@ -40,10 +41,31 @@ def test_a_pi_gives_its_csi_camera_first_and_then_usb(pi, monkeypatch):
     fake_picamera2(monkeypatch, repeat(FRAME))
     opened = fake_capture(monkeypatch, repeat(FRAME))
     (csi, first), (usb, second) = first_frame("0"), first_frame("1")
-    assert "imx708" in csi and "/dev/video2" in usb and opened[0][0] == 2
-    assert np.array_equal(first, FRAME) and np.array_equal(second, FRAME)  # and so the same embedding
-    with pytest.raises(PyrafaceError, match="choose from 0: imx708, 1: C270"):
+    assert "imx219" in csi and "/dev/video2" in usb and opened == [(2, cv2.CAP_V4L2)]
+    assert np.array_equal(first, cv2.resize(FRAME, (638, 480))) and np.array_equal(second, FRAME)
+    with pytest.raises(PyrafaceError, match="choose from 0: imx219, 1: C270"):
         first_frame("2")
+
+
+@pytest.mark.parametrize(
+    ("model", "resolution", "mode", "shape"),
+    [
+        ("imx219", None, (1640, 1232), (480, 638)),
+        ("imx219", (1920, 1080), (1640, 1232), (1080, 1438)),
+        ("imx708", None, (2304, 1296), (360, 640)),
+        ("imx708", (3840, 2160), (4608, 2592), (2160, 3840)),
+    ],
+)
+def test_a_pi_camera_shows_its_whole_field(pi, monkeypatch, model, resolution, mode, shape):
+    camera = fake_picamera2(monkeypatch, repeat(FRAME), [CSI | {"Model": model}])
+    assert first_frame(resolution=resolution)[1].shape[:2] == shape
+    assert camera.last.mode["size"] == mode and min(camera.last.field) > 0.99
+    assert camera.last.controls.get("AfMode") == (2 if model == "imx708" else None)
+
+
+def test_a_pi_camera_runs_at_a_low_rate(pi, monkeypatch):
+    fake_picamera2(monkeypatch, repeat(FRAME))
+    assert first_frame(fps=0.5)[1].any()
 
 
 def test_a_pi_without_picamera2_gets_the_remedy(pi, monkeypatch):
@@ -52,12 +74,16 @@ def test_a_pi_without_picamera2_gets_the_remedy(pi, monkeypatch):
         first_frame()
 
 
-def test_a_jetson_goes_through_argus(jetson, monkeypatch):
-    opened = fake_capture(monkeypatch, repeat(FRAME))
-    assert "Jetson" in first_frame()[0]
+@pytest.mark.parametrize(
+    ("version", "resolution", "size"),
+    [((4, 8), None, "width=640,height=360"), ((4, 5), (800, 600), "width=800,height=450")],
+)
+def test_a_jetson_goes_through_argus_and_keeps_its_shape(jetson, monkeypatch, version, resolution, size):
+    opened = fake_capture(monkeypatch, repeat(FRAME), version)
+    assert "Jetson" in first_frame(resolution=resolution)[0]
     ((pipeline, backend),) = opened
     assert backend == cv2.CAP_GSTREAMER and pipeline.startswith("nvarguscamerasrc sensor-id=0")
-    assert "format=BGR ! appsink drop=true" in pipeline
+    assert "format=BGR ! appsink drop=true" in pipeline and f"video/x-raw,{size}," in pipeline
 
 
 def test_a_jetson_with_pips_opencv_gets_the_remedy(jetson, monkeypatch):
@@ -98,6 +124,39 @@ def test_a_driver_that_never_returns_is_left_behind(recognizer, monkeypatch, tmp
     assert [kind for kind in kinds if kind.startswith("camera")] == ["camera_lost", "camera_back"]
 
 
+def test_a_frozen_camera_is_lost_once_until_its_picture_changes(recognizer, monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, ("C270", 0))
+    monkeypatch.setattr(freezing, "FROZEN", 0.1)
+
+    def moving_after_two_reopenings():
+        for number in count():
+            yield scene((ANN, 200 + number % 9 * (len(opened) > 2), 240))
+
+    opened = fake_capture(monkeypatch, moving_after_two_reopenings())
+    kinds = events_until(recognizer, "camera_back", 1)
+    assert [kind for kind in kinds if kind.startswith("camera")] == ["camera_lost", "camera_back"] and len(opened) == 3
+
+
+@pytest.mark.parametrize(
+    ("picture", "noisy", "stamps", "frozen"),
+    [
+        (lambda n: FRAME, True, count(), True),
+        (lambda n: FRAME, False, repeat(7), True),
+        (lambda n: FRAME, False, count(), False),
+        (lambda n: FRAME, False, repeat(np.nan), False),
+        (lambda n: 0 * FRAME, True, count(), False),
+        (lambda n: cv2.circle(FRAME.copy(), (9, 9), 1, (n, n, n)), True, count(), False),
+    ],
+    ids=["sensor", "stuck relay", "still scene in H.264", "that without timestamps", "dark room", "a few pixels move"],
+)
+def test_what_counts_as_frozen(picture, noisy, stamps, frozen):
+    check = freezing.FreezeCheck()
+    with pytest.raises(PyrafaceError, match="frozen") if frozen else nullcontext():
+        for second, stamp in zip(range(60), stamps):
+            check.check(Frame(picture(second), stamp), noisy, second)
+    assert second == (11 if frozen else 59)
+
+
 def test_a_live_source_keeps_only_its_newest_frame(monkeypatch, tmp_path):
     plug_in(monkeypatch, tmp_path, ("C270", 0))
     given = []
@@ -114,7 +173,7 @@ def test_rotation_mirror_resolution_and_rate(visit_video):
     feed.start()
     frames = []
     until(lambda: ((frame := feed.take()) and frames.append(frame)) or (feed.ended and not feed.waiting))
-    original = cv2.resize(cv2.VideoCapture(str(visit_video)).read()[1], (320, 240))
+    original = cv2.resize(next(spread_frames(str(visit_video)))[1], (320, 240))
     assert 20 <= len(frames) <= 21 and np.array_equal(frames[0].picture, original.swapaxes(0, 1))
 
 
@@ -135,7 +194,7 @@ def test_several_sources_each_name_their_events(recognizer, visit_video):
 
 def test_a_real_rtsp_stream_is_killed_and_comes_back(recognizer, program, tmp_path, visit_video):
     program("mediamtx"), program("ffmpeg")
-    server, url = rtsp_stream(tmp_path, visit_video, "s3cret")
+    server, url = rtsp_stream(tmp_path, visit_video, "s3cret#a@b+c")
     with server, EdgeRun("--source", url) as running:
         until(lambda: running.events("recognized"))
         lost = len(running.events("camera_lost"))
