@@ -52,13 +52,11 @@ def guarded(program: str, parse: Callable[[], argparse.Namespace]) -> int:
         message = f"this needs {missing}, which is not installed; run `{remedy}` in the checkout"
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 141  # as if SIGPIPE had ended it
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         message = f"{place}{error.strerror or error}; check the path, its permissions and the disk's free space"
     except MemoryError:
         message = "out of memory; use smaller pictures, or fewer at once"
-    except KeyboardInterrupt:
-        return 130
     print(f"{program}: {message}", file=sys.stderr)
     return 1

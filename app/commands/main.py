@@ -1,12 +1,16 @@
-"""The two entry points."""
+"""The two entry points. They import the rest themselves, so that Ctrl-C is quiet from the first moment."""
 
-from pyraface import __version__
-from pyraface.commands import checks, export, people, run, service, train
-from pyraface.commands.guard import guarded
-from pyraface.commands.options import Parser
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyraface.commands.options import Parser
 
 
-def pyraface_parser() -> Parser:
+def pyraface_parser() -> "Parser":
+    from pyraface import __version__
+    from pyraface.commands import checks, export, people, run, service, train
+    from pyraface.commands.options import Parser
+
     parser = Parser("pyraface", "Face recognition for small devices. `edge-run` watches a camera.", "pyraface demo")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_commands("command")
@@ -16,8 +20,19 @@ def pyraface_parser() -> Parser:
 
 
 def pyraface(argv: list[str] | None = None) -> int:
-    return guarded("pyraface", lambda: pyraface_parser().parse_args(argv))
+    try:
+        from pyraface.commands.guard import guarded
+
+        return guarded("pyraface", lambda: pyraface_parser().parse_args(argv))
+    except KeyboardInterrupt:
+        return 130
 
 
 def edge_run(argv: list[str] | None = None) -> int:
-    return guarded("edge-run", lambda: run.parse(argv))
+    try:
+        from pyraface.commands.guard import guarded
+        from pyraface.commands.run import parse
+
+        return guarded("edge-run", lambda: parse(argv))
+    except KeyboardInterrupt:
+        return 130

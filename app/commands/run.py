@@ -113,6 +113,7 @@ def run(arguments: Arguments) -> None:
         if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
             signal.signal(getattr(signal, name), lambda *_: stop.set())
     from pyraface import systemd
+    from pyraface.commands.streams import never_blocking
     from pyraface.edge import runner
     from pyraface.edge.sources import SourceSpec
     from pyraface.edge.sources.feeds import open_feeds
@@ -122,7 +123,7 @@ def run(arguments: Arguments) -> None:
             _gpio(arguments).close()
         return
     watched = arguments.window or arguments.web is not None
-    with open_recognizer(arguments) as recognizer, ExitStack() as opened:
+    with never_blocking(stop), open_recognizer(arguments) as recognizer, ExitStack() as opened:
         log.info("runtime: %s", recognizer.model.description)
         warn_if_empty(recognizer, arguments)
         if recognizer.roster.matcher().closed_set:
@@ -139,7 +140,7 @@ def run(arguments: Arguments) -> None:
             runner.run(recognizer, feeds, sinks, stop, alive)
         while not feeds and not stop.wait(0.2):
             alive()
-    if any(feed.busy for feed in feeds):  # returning from OpenCV while Python shuts down would abort the process
+    if any(feed.busy for feed in feeds):  # returning from a decoder while Python shuts down would abort the process
         os._exit(0)
 
 
