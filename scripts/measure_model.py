@@ -16,8 +16,9 @@ from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.vision.align import align
 from pyraface.edge.vision.motion import texture
 from pyraface.edge.vision.yunet import YuNet
+from pyraface.train.box_table import published_boxes
 from pyraface.train.detector_score import at_camera_size, score_detector
-from pyraface.train.scenes import published_boxes, split_of
+from pyraface.train.scenes import split_of
 from scripts import households
 from scripts.data import DATA, YUNET, clips, lfw_pairs, table
 

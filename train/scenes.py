@@ -1,9 +1,5 @@
 """Scenes for the detector. Boxes come from a `boxes.csv` where there is one; all else is model-labelled by YuNet."""
 
-import csv
-import io
-import zipfile
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +12,7 @@ from pyraface.edge.vision.align import warp
 from pyraface.edge.vision.boxes import Box, Detection, distinct
 from pyraface.edge.vision.cascade import CONTEXT, VIEW, view_matrix
 from pyraface.edge.vision.yunet import YuNet
+from pyraface.train.box_table import published_boxes
 
 NO_LANDMARKS = np.full((5, 2), np.nan)
 MIRRORED = [1, 0, 2, 4, 3]
@@ -42,21 +39,6 @@ def split_of(index: int) -> str:
     return "validation" if index < 1800 and index % 14 == 1 else "train"
 
 
-def published_boxes(source: Path) -> dict[str, list[Box]] | None:
-    """Each file's boxes from `boxes.csv` (file, x, y, w, h) at the top of a folder or zip."""
-    table = source / "boxes.csv" if source.is_dir() else zipfile.Path(source, "boxes.csv")
-    if not table.exists():
-        return None
-    boxes = defaultdict(list)
-    rows = csv.DictReader(io.StringIO(table.read_bytes().decode("utf-8-sig", "replace"), newline=""))
-    try:
-        for row in rows:
-            boxes[row["file"].strip()].append(Box(*(float(row[key]) for key in "xywh")))
-    except (KeyError, TypeError, ValueError):
-        raise PyrafaceError(f"{table}, line {rows.line_num}: expected the comma-separated file,x,y,w,h") from None
-    return boxes
-
-
 def load_scenes(sources: list[Path], teacher: YuNet) -> list[Scene]:
     scenes = []
     for group, source in enumerate(sources):
@@ -72,9 +54,7 @@ def load_scenes(sources: list[Path], teacher: YuNet) -> list[Scene]:
                 faces = distinct(_polish(picture, face, teacher) or face._replace(confidence=0.3) for face in rough)
             else:
                 boxes = [Detection(box, NO_LANDMARKS, 1.0) for box in given.get("/".join(item.parts), ())]
-                faces = [
-                    f._replace(landmarks=(_polish(picture, f, teacher) or f).landmarks) for f in boxes if f.box.area
-                ]
+                faces = [f._replace(landmarks=(_polish(picture, f, teacher) or f).landmarks) for f in boxes]
             scenes.append(Scene(picture, faces, group, split_of(index), given is not None))
     return scenes
 
@@ -84,7 +64,7 @@ def _polish(picture: np.ndarray, rough: Detection, teacher: YuNet) -> Detection 
     if rough.box.size < 16:
         return None
     roll = 0.0 if np.isnan(rough.landmarks).any() else rough.roll
-    looks = []
+    views = []
     for side, mirror in ((96, False), (96, True), (128, False), (128, True)):
         matrix = view_matrix(rough.box.centre, rough.box.size * 1.8 / CONTEXT, roll)
         matrix = matrix @ np.diag((VIEW / side, VIEW / side, 1))
@@ -96,9 +76,9 @@ def _polish(picture: np.ndarray, rough: Detection, teacher: YuNet) -> Detection 
                 centre, landmarks = face.box.centre, face.landmarks[MIRRORED] if mirror else face.landmarks
                 points = np.vstack([(centre.real, centre.imag), landmarks]) @ matrix[:, :2].T + matrix[:, 2]
                 zoom = rough.box.size * 1.8 / side
-                looks.append([*points.ravel(), face.box.width * zoom, face.box.height * zoom, face.confidence])
+                views.append([*points.ravel(), face.box.width * zoom, face.box.height * zoom, face.confidence])
                 break
-    if len(looks) < 3:
+    if len(views) < 3:
         return None
-    mean = np.mean(looks, 0)
+    mean = np.mean(views, 0)
     return Detection(Box.around(complex(*mean[:2]), *mean[12:14].tolist()), mean[2:12].reshape(5, 2), float(mean[14]))

@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -29,11 +30,11 @@ def read_settings(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]
     if len(content) > LARGEST:
         raise PyrafaceError(f"{file}: larger than the limit of 1 MB for settings; check that it is the right file")
     try:
-        table = tomllib.loads(content.decode(json.detect_encoding(content)))
+        table = tomllib.loads(io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read())
     except UnicodeError:
         raise PyrafaceError(f"{file}: not Unicode text; save it again with the encoding UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        hint = "write a line as key = \"text\", with straight quotes, or 'single' ones around backslashes"
+        hint = "write a line as key = \"text\", with ordinary spaces and straight quotes ('single' around backslashes)"
         raise PyrafaceError(f"{file}: {error}; {hint}") from None
     known = [name for name in vars(parser.parse_args([])) if name not in ("run", "config", "lower_gpio")]
     cameras, singular = table.pop("cameras", []), table.get("camera")

@@ -93,10 +93,10 @@ resolution = "1280x720"
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_settings_as_notepad_saves_them(encoding):
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_settings_as_editors_save_them(encoding, newline):
     Path("etc").mkdir()
-    Path("etc/door.toml").write_text(SETTINGS, encoding, newline="\r\n")
+    Path("etc/door.toml").write_text(SETTINGS, encoding, newline=newline)
     arguments = run.parse(["--config", "etc/door.toml", "--web", "9000"])
     assert (arguments.web, arguments.false_accept_rate, arguments.gpio_for) == (9000, 0.0001, ["Zoë"])
     assert arguments.gallery == Path("etc/people.db") and arguments.log is True
