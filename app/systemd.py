@@ -49,6 +49,10 @@ TimeoutStartSec=600
 User={user}
 SupplementaryGroups={" ".join(groups)}
 Environment={_quoted(f"PYRAFACE_HOME={home}") if home else ""}
+# lgpio makes its pipes in the working directory.
+RuntimeDirectory=%N
+RuntimeDirectoryMode=0700
+WorkingDirectory=%t/%N
 UMask=0077
 NoNewPrivileges=yes
 CapabilityBoundingSet=

@@ -1,9 +1,10 @@
 """A pin that goes high for a while when a chosen person is recognised."""
 
+import os
 import threading
 import warnings
 
-from gpiozero import DigitalOutputDevice, GPIOZeroError
+from gpiozero import DigitalOutputDevice
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.names import name_key
@@ -19,8 +20,11 @@ class Gpio(Sink):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # one for each pin library that gpiozero tries and lacks
                 self.device = DigitalOutputDevice(pin, initial_value=False)
-        except (GPIOZeroError, OSError) as error:
-            raise PyrafaceError(f"GPIO {pin}: {error}; use a free BCM number, as a user in the gpio group") from None
+        except Exception as error:  # each pin library has errors of its own, which gpiozero passes on
+            remedy = "use a free BCM number, as a user in the gpio group"
+            if not os.access(".", os.W_OK):
+                remedy = "lgpio needs a working folder that it can write in, as a new `pyraface service` unit has"
+            raise PyrafaceError(f"GPIO {pin}: {error}; {remedy}") from None
 
     def event(self, event: Event) -> None:
         if event.kind == "recognized" and event.name and name_key(event.name) in self.people:

@@ -12,6 +12,8 @@ import pytest
 
 from pyraface import PyrafaceError, doctor, read_picture
 from pyraface.commands import run
+from pyraface.edge.sinks.gpio import Gpio
+from tests.edge.fakes import fake_lgpio
 from tests.helpers import ANN, BEA, EdgeRun, arrivals, execute, pyraface, save, until, variant
 
 COMMANDS = ["enroll", "people", "identify", "visits", "export", "demo", "eval", "bench", "doctor", "service", "train"]
@@ -73,7 +75,17 @@ def test_the_unit_passes_systemd_analyze(program):
     text = Path("pyraface.service").read_text()
     assert (verdict.returncode, verdict.stderr) == (0, b"") and "100%% $$door" in text and "s3cret" not in text
     assert all(line in text for line in ("User=daemon", "Restart=always", "WatchdogSec="))
-    assert "--camera" in execute("python", "-m", "pyraface.commands.run", "--help").out
+    assert (
+        "RuntimeDirectory=%N\n" in text and "WorkingDirectory=%t/%N\n" in text
+    )  # made for its user; lgpio writes there
+
+
+@pytest.mark.parametrize(("writable", "remedy"), [(True, "free BCM number"), (False, "working folder")])
+def test_lgpios_errors_get_a_message(monkeypatch, writable, remedy):
+    fake_lgpio(monkeypatch)
+    monkeypatch.setattr(os, "access", lambda *_: writable)
+    with pytest.raises(PyrafaceError, match=f"GPIO 17: GPIO busy; .*{remedy}"):
+        Gpio(17, ["Ann"], 1)
 
 
 SETTINGS = """web = 8080

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import cv2
 import numpy as np
+from gpiozero import Device
+from gpiozero.pins.mock import MockFactory
 
 from pyraface.edge.sources import cameras
 
@@ -133,3 +135,16 @@ def web_server(handler):
             yield f"127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def fake_lgpio(monkeypatch):
+    """gpiozero on lgpio, whose errors are plain exceptions, with every pin held by another program."""
+
+    class error(Exception):
+        pass
+
+    class Busy(MockFactory):
+        def pin(self, *_, **__):
+            raise error("GPIO busy")
+
+    monkeypatch.setattr(Device, "pin_factory", Busy())
