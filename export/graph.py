@@ -1,6 +1,7 @@
 """ONNX graphs as the device wants them: uint8 NHWC pixels in, and channels last out."""
 
 import copy
+from collections.abc import Iterator
 
 import numpy as np
 import onnx
@@ -44,4 +45,20 @@ def for_device(model: onnx.ModelProto, any_size: bool = False) -> onnx.ModelProt
         graph.output[0].CopyFrom(helper.make_tensor_value_info("cells", TensorProto.FLOAT, [1, *size, shape[1]]))
     del graph.node[:], graph.value_info[:]
     graph.node.extend(front + nodes)
+    return without_unused_opsets(model)
+
+
+def without_unused_opsets(model: onnx.ModelProto) -> onnx.ModelProto:
+    """ONNX Runtime lists every domain that it knows in what it saves, and an older one refuses those it does not."""
+    used = {"", *_domains(model.graph), *(node.domain for function in model.functions for node in function.node)}
+    kept = [opset for opset in model.opset_import if opset.domain in used]
+    del model.opset_import[:]
+    model.opset_import.extend(kept)
     return model
+
+
+def _domains(graph: onnx.GraphProto) -> Iterator[str]:
+    for node in graph.node:
+        yield node.domain
+        for attribute in node.attribute:
+            yield from _domains(attribute.g)

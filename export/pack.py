@@ -20,7 +20,7 @@ from pyraface.edge.models.runtimes.onnx import CPU, import_onnxruntime
 from pyraface.edge.vision.cascade import DETECTOR_NETS
 from pyraface.edge.vision.model import YUNET, Model
 from pyraface.edge.vision.yunet import YuNet
-from pyraface.export.graph import PIXELS, dimensions
+from pyraface.export.graph import PIXELS, dimensions, without_unused_opsets
 from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
 from pyraface.export.to_tflite import to_tflite
 from pyraface.export.zoo import ZOO, obtain
@@ -138,7 +138,7 @@ def _folded(graph: bytes) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
         ort.InferenceSession(graph, options, providers=[CPU])
-        return Path(folder, "folded.onnx").read_bytes()
+        return without_unused_opsets(onnx.load(options.optimized_model_filepath)).SerializeToString()
 
 
 def pack(

@@ -9,6 +9,7 @@ import pytest
 from pyraface import Recognizer
 from pyraface.edge.models import runtimes
 from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
+from scripts.data import REID
 from tests.helpers import ANN, BEA, BIN, arrivals, execute, portrait, pyraface, save, scene
 
 
@@ -70,6 +71,15 @@ def test_a_device_install_names_people(variable, runtime, visit_video):
     result = execute(folder / "edge-run", "--source", visit_video, "--json")
     assert arrivals(result.lines) == [("recognized", "Ann"), ("unknown", None)] and f"runtime: {runtime}," in result.err
     assert 'pip install ".[train]"' in execute(folder / "pyraface", "train", "pcnn", ".").err
+
+
+def test_jetpacks_libraries_run_the_built_in_model_and_a_packed_one(recognizer, data, visit_video):
+    """ONNX Runtime 1.17, and an OpenCV 4.5."""
+    edge_run = Path(other_install("PYRAFACE_JETPACK"), "bin/edge-run")
+    assert pyraface("export", "--embedder", REID, "--input-style", "reid-0095", "--closed-set").status == 0
+    for model in ((), ("--model", "model.pyraface")):
+        result = execute(edge_run, "--source", visit_video, "--runtime", "onnx", "--json", *model)
+        assert result.status == 0 and ("recognized", "Ann") in arrivals(result.lines)
 
 
 def test_emulated_arm_gives_the_same_names(recognizer, program):
