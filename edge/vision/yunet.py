@@ -25,7 +25,8 @@ class YuNet:
                 self.network = cv2.FaceDetectorYN.create(str(file), "", (32, 32), 0.3)
             self.network.detect(np.zeros((32, 32, 3), np.uint8))
         except cv2.error:
-            raise PyrafaceError("the detector is not a YuNet ONNX file; use OpenCV Zoo's 2023mar one") from None
+            remedy = "use OpenCV Zoo's 2023mar one, with OpenCV 4.8 or newer"
+            raise PyrafaceError(f"the detector is not a YuNet ONNX file that this OpenCV reads; {remedy}") from None
 
     def scan(self, picture: np.ndarray, scale: float, region: Box | None = None) -> list[Detection]:
         """One pass over a region at one scale, weak detections included."""

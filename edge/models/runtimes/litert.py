@@ -15,6 +15,7 @@ import numpy as np
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.models.runtimes.interface import Network
 
+PACKAGES = {"ai_edge_litert": "LiteRT", "tflite_runtime": "tflite-runtime"}
 PLANNED_PIXELS = 2_000_000  # the input sizes that one network keeps memory for add up to about this
 PLANS = 6  # a new one costs about a quarter of a millisecond
 _PLANNING, _ANNOUNCED = threading.Lock(), threading.Event()
@@ -26,7 +27,7 @@ class LiteRT:
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        for package, self.name in (("ai_edge_litert", "LiteRT"), ("tflite_runtime", "tflite-runtime")):
+        for package, self.name in PACKAGES.items():
             if find_spec(package):
                 self.interpreter = import_module(f"{package}.interpreter").Interpreter
                 return
