@@ -1,6 +1,7 @@
 """An MQTT broker: its address and login, and taking a name off it."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.urls import escaped
 
 PATIENCE = 5.0  # seconds for each answer
 
@@ -25,14 +27,14 @@ def name_in(payload: str | bytes | bytearray) -> str | None:
 
 class Broker:
     def __init__(self, url: str, ca: Path | None = None) -> None:
-        self.url = url if "://" in url else f"mqtt://{url}"
+        self.url = escaped(url if re.match(r"\s*\w+://", url) else f"mqtt://{url}", has_path=False)
         try:
             parts = urlsplit(self.url)
             self.port = parts.port or {"mqtt": 1883, "mqtts": 8883}[parts.scheme]
             if not parts.hostname or parts.scheme not in ("mqtt", "mqtts") or parts.path.strip("/") or parts.fragment:
                 raise ValueError
         except (ValueError, KeyError):
-            form = "mqtt://user:password@host:1883 or mqtts://..., with / # ? in a password as %2F %23 %3F"
+            form = "mqtt://user:password@host:1883 or mqtts://..."
             raise PyrafaceError(f"--mqtt is not a usable URL; write it as {form}") from None
         self.host, self.client = parts.hostname, Client(CallbackAPIVersion.VERSION2)
         if parts.username:

@@ -48,7 +48,7 @@ def test_events_have_the_promised_form(recognizer, visit_video):
         (("--camera", "0", "--gpio", "17"), "--gpio-for"),
         (("--camera", "0", "--config", "missing.toml"), "missing.toml"),
         (("--camera", "0", "--webhook", "me:s3cret@host"), "not a usable URL"),
-        (("--camera", "0", "--mqtt", "mqtt://me:s3cret/x@host"), "not a usable URL"),
+        (("--camera", "0", "--mqtt", "mqtt://me:s3cret@host/topic"), "not a usable URL"),
     ],
 )
 def test_a_mistake_gets_one_message(arguments, cause):

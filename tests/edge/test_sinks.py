@@ -77,22 +77,25 @@ def test_mqtt_with_a_password_and_tls(recognizer, program, tmp_path, caplog):
     subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     make = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "ca.pem", *subject]
     subprocess.run([program("openssl"), *make], check=True, capture_output=True)
-    subprocess.run([program("mosquitto_passwd"), "-c", "-b", "passwords", "door", "s3/cret"], check=True)
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", "passwords", "door", "s3/cret#@1?"], check=True)
 
     def sign_in(client):
-        client.username_pw_set("door", "s3/cret")
+        client.username_pw_set("door", "s3/cret#@1?")
         client.tls_set("ca.pem")
 
     with (
         mqtt_broker(tmp_path, "password_file passwords\ncertfile ca.pem\nkeyfile key.pem") as broker,
         subscriber(broker.port, sign_in) as (_, heard),
     ):
-        for password, ca, complaint in (("wrong", Path("ca.pem"), "password"), ("s3%2Fcret", None, "certificate")):
+        for password, ca, complaint in (
+            ("wrong", Path("ca.pem"), "password"),
+            ("s3%2Fcret%23%401%3F", None, "certificate"),
+        ):
             with closing(Mqtt(f"mqtts://door:{password}@localhost:{broker.port}", "door", recognizer.roster, ca)):
                 until(lambda complaint=complaint: complaint in caplog.text)
         assert not heard("")
         with closing(
-            Mqtt(f"mqtts://door:s3%2Fcret@localhost:{broker.port}", "door", recognizer.roster, Path("ca.pem"))
+            Mqtt(f"mqtts://door:s3/cret#@1?@localhost:{broker.port}", "door", recognizer.roster, Path("ca.pem"))
         ):
             until(lambda: heard("pyraface/door/availability"))
         until(lambda: heard("/availability") == ["online", "offline"])
