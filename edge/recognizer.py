@@ -26,6 +26,7 @@ from pyraface.edge.tracking.tracker import Tracker
 from pyraface.edge.vision.cutouts import Cutout
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.parallel import on_all_cores
+from pyraface.edge.vision.sideways import any_way_up
 
 Embedded = list[tuple[Cutout, np.ndarray]]
 
@@ -183,7 +184,8 @@ class Recognizer:
             raise PyrafaceError(f"{clean_name(name)} is carried by the bundle {self.model.bundle.path}; {remedy}")
 
     def _embedded(self, model: Model, photo: np.ndarray) -> Embedded:
-        return [(cutout, model.embed(cutout.crop)) for cutout in model.find(photo, self.min_face)]
+        found = any_way_up(model, photo, model.find(photo, self.min_face), self.min_face)
+        return [(cutout, model.embed(cutout.crop)) for cutout in found]
 
     def _named(self, embedded: Embedded, shape: tuple[int, ...]) -> list[Face]:
         matcher, faces = self.roster.matcher(), []

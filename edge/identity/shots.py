@@ -16,8 +16,9 @@ from pyraface.edge.names import name_key
 from pyraface.edge.sources.sampling import spread_frames
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.quality import CUT
+from pyraface.edge.vision.sideways import any_way_up
 
-NO_FACE = "no face found; use a photo that shows the whole face, upright and well lit"
+NO_FACE = "no face found; use a photo that shows the whole face, well lit"
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def shoot(model: Model, picture: np.ndarray, source: str = "photo", frame: int |
     # Someone's own photo shows them large, so a coarse search usually finds them, at a fraction of the cost.
     coarse = max(MIN_FACE, min(picture.shape[:2]) / 24)
     found = model.find(picture, coarse) or (model.find(picture) if coarse > MIN_FACE else [])
+    found = any_way_up(model, picture, found, coarse)
     found = found or (model.find(picture, 16) if picture.size < 3e6 else [])  # only to say that it is too small
     shot = Shot(source, crowded=sum(face.problem != CUT for face in found) > 1, frame=frame)
     for _, crop, problem in found:

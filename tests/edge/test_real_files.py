@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from pyraface import PyrafaceError, read_picture
 from pyraface.edge.media import albums
-from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.media.pictures import encode_picture, turned
 from tests.helpers import ANN, BEA, head, portrait, pyraface, save, scene, variant
 
 
@@ -67,6 +67,24 @@ def test_every_form_gives_the_clean_photos_name_and_box(name, recognizer):
 )
 def test_any_size_gives_the_name(make, recognizer):
     assert [face.name for face in recognizer.identify(make())] == ["Ann"]
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_photo_on_its_side_gives_every_name_at_its_own_place(degrees, recognizer):
+    clean = scene((ANN, 150, 200), (BEA, 480, 260), size=48)
+    expected = {face.name: face.box for face in recognizer.identify(clean)}
+    faces = recognizer.identify(turned(clean, degrees))
+    assert {face.name for face in faces} == expected.keys() == {"Ann", None}
+    for face in faces:
+        x, y, width, height = expected[face.name]
+        mask = np.zeros(clean.shape[:2], np.uint8)
+        mask[y : y + height, x : x + width] = 1
+        mask = turned(mask, degrees)
+        assert np.abs(np.subtract(face.box, cv2.boundingRect(mask))).max() <= 1
+        assert mask[tuple(face.landmarks.astype(int).T[::-1])].all()
+    bea = save("bea.png", turned(scene((BEA, 300, 200), size=48), degrees))
+    assert pyraface("enroll", "--name", "Bea", bea).status == 0
+    assert {face.name for face in recognizer.identify(clean)} == {"Ann", "Bea"}
 
 
 def png_claiming(width, height):
