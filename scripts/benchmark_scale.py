@@ -16,6 +16,7 @@ from pyraface.edge.evaluation.bench import cpu_milliseconds
 from pyraface.edge.media.albums import list_people
 from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.store.backups import back_up
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.parallel import WORKERS
 from scripts.benchmark import freed, video_milliseconds
@@ -75,7 +76,7 @@ def larger_inputs() -> None:
     with Recognizer(gallery=":memory:") as recognizer:
         for number, vector in enumerate(vectors):
             recognizer.gallery.add(str(number), [(clip[0][:8, :8], vector)], recognizer.roster.embedder)
-        recognizer.gallery.backup(Path("large.db"))
+        back_up(recognizer.gallery, Path("large.db"))
         match = cpu_milliseconds(recognizer.roster.matcher().match, vectors[:20])
         print(
             f"10,000 people: match {match:.2f} ms, identify {cpu_milliseconds(recognizer.identify, clip[::6]):.2f} ms"

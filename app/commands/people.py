@@ -1,9 +1,6 @@
-"""`enroll`, `people`, `identify` and `visits`."""
+"""`enroll`, `people` and `identify`."""
 
-import json
 import os
-import sys
-from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +17,7 @@ from pyraface.commands.options import (
     show,
     warn_if_empty,
 )
+from pyraface.commands.visits import existing_log
 from pyraface.edge.errors import PyrafaceError
 
 if TYPE_CHECKING:
@@ -34,6 +32,7 @@ PEOPLE_FORMS = {
     "merge": ["KEEP", "OTHER"],
     "remove": ["NAME"],
     "backup": ["FILE"],
+    "restore": ["FILE"],
 }
 
 
@@ -50,7 +49,7 @@ def register(commands: Commands) -> None:
     add_model_options(parser)
 
     examples = "\n".join(f"pyraface people {' '.join([action, *form])}" for action, form in PEOPLE_FORMS.items())
-    parser = commands.add("people", people, "list, rename, merge, remove or back up the enrolled people", examples)
+    parser = commands.add("people", people, "list, rename, merge, remove, back up or restore people", examples)
     parser.add_argument("action", nargs="?", choices=list(PEOPLE_FORMS), default="list")
     parser.add_argument("values", nargs="*", metavar="VALUE")
     parser.add_argument("--log", type=path, metavar="FILE", help="a visit log that changes must reach from now on")
@@ -59,13 +58,6 @@ def register(commands: Commands) -> None:
     parser = commands.add("identify", identify, "name the faces in photos", "pyraface identify door.jpg album/ --json")
     parser.add_argument("paths", nargs="+", metavar="PHOTO_OR_FOLDER")
     add_model_options(parser)
-
-    parser = commands.add("visits", visits, "export the visits as CSV", "pyraface visits --daily --out attendance.csv")
-    where = parser.add_mutually_exclusive_group().add_argument
-    where("--gallery", type=path, metavar="FILE", help="only this gallery's (default: all that `edge-run --log` keeps)")
-    where("--log", type=path, metavar="FILE", help="as given to edge-run")
-    parser.add_argument("--daily", action="store_true", help="a row a person and day, with first and last sighting")
-    parser.add_argument("--out", type=path, metavar="FILE", help="a file for a spreadsheet (default: standard output)")
 
 
 def _reuse_picture_memory() -> None:
@@ -114,16 +106,16 @@ def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
 
 def people(arguments: Arguments) -> None:
     from pyraface.edge.files import default_gallery
-    from pyraface.edge.store import places
+    from pyraface.edge.store import backups, places
 
     action, values = arguments.action, arguments.values
     if len(values) != len(form := PEOPLE_FORMS[action]):
         raise PyrafaceError(f"write it as `pyraface people {' '.join([action, *form])}`, with quotes around spaces")
     gallery = arguments.gallery or default_gallery()
-    if action != "list" and not gallery.exists() and (arguments.gallery or action == "backup"):
+    if action not in ("list", "restore") and not gallery.exists() and (arguments.gallery or action == "backup"):
         raise PyrafaceError(f"{gallery}: no gallery there; check --gallery, or enrol someone first")
     if arguments.log:
-        places.remember(gallery, "log", _existing_log(arguments.log))
+        places.remember(gallery, "log", existing_log(arguments.log))
     with open_recognizer(arguments, create=action != "list") as recognizer:
         if action == "list":
             warn_if_empty(recognizer, arguments)
@@ -138,8 +130,11 @@ def people(arguments: Arguments) -> None:
         elif action == "remove":
             recognizer.remove(*values)
             log.info("erased %s", *values)
+        elif action == "restore":
+            backups.restore(recognizer.gallery, Path(*values))
+            log.info("the people are now those of %s, and the visits are as they were", *values)
         else:
-            recognizer.gallery.backup(Path(*values))
+            backups.back_up(recognizer.gallery, Path(*values))
             log.info("wrote %s; use it on any device with --gallery", *values)
 
 
@@ -162,45 +157,3 @@ def identify(arguments: Arguments) -> int:
             fields = {"source": item.source, "faces": [face.to_json() for face in faces]}
             show(arguments, fields, f"{item.source}: {', '.join(words) or 'no face found'}")
     return status
-
-
-def _existing_log(file: Path) -> Path:
-    if not file.is_file():
-        raise PyrafaceError(f"{file}: no visit log there; `edge-run --log` keeps one")
-    return file
-
-
-def _visit_files(arguments: Arguments) -> list[Path]:
-    from pyraface.edge.files import default_gallery
-    from pyraface.edge.store import places
-
-    if arguments.log:
-        return [_existing_log(arguments.log)]
-    own, others = arguments.gallery or default_gallery(), places.logs("history", arguments.gallery)
-    if arguments.gallery or own.exists() or not others:
-        others.append(_existing_log(own).resolve())
-    return sorted(set(others))
-
-
-def visits(arguments: Arguments) -> None:
-    import heapq
-
-    from pyraface.edge.files import replacing
-    from pyraface.edge.store import attendance
-    from pyraface.edge.store.database import Database
-    from pyraface.edge.store.visits import Visits
-
-    if arguments.out and arguments.out.suffix.lower() not in (".csv", ".txt") and arguments.out.exists():
-        raise PyrafaceError(f"{arguments.out} exists and is no CSV file; give --out another name")
-    with ExitStack() as opened:
-        stores = [opened.enter_context(closing(Database(file, log=True))) for file in _visit_files(arguments)]
-        records = heapq.merge(*map(Visits, stores))
-        rows = attendance.each_day(records) if arguments.daily else attendance.each_visit(records)
-        columns = attendance.DAILY_COLUMNS if arguments.daily else attendance.COLUMNS
-        if arguments.out:  # Excel needs the byte-order mark to read accents
-            with replacing(arguments.out) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-                attendance.write_csv(rows, columns, file)
-        elif getattr(arguments, "json", False):
-            sys.stdout.writelines(json.dumps(dict(zip(columns, row))) + "\n" for row in rows)
-        else:
-            attendance.write_csv(rows, columns, sys.stdout)

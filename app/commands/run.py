@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from pyraface.edge.recognizer import Recognizer
     from pyraface.edge.sinks import Sink
     from pyraface.edge.sources.feeds import Feed
+    from pyraface.edge.store.retention import Keeping
 
 EXAMPLES = """edge-run --camera 0
 edge-run --source rtsp://user:password@door.local/stream --web 8080 --mqtt mqtt://homeassistant.local
@@ -65,6 +66,8 @@ def run_parser(serving: bool = False) -> Parser:
     add("--web", type=within(int, 0, 65535), metavar="PORT", help="serve the page")
     add("--web-host", default="127.0.0.1", metavar="ADDRESS", help="0.0.0.0 opens it to your network, with a token")
     add("--web-token", metavar="TOKEN", help="(default: PYRAFACE_TOKEN)")
+    add("--no-pictures", action="store_true", help="the page keeps visits without their thumbnails")
+    add("--no-history", action="store_true", help="the page keeps no visits")
     add("--mqtt", metavar="URL", help="mqtt://user:password@host:1883, or mqtts:// for TLS")
     add("--mqtt-ca", type=path, metavar="FILE", help="the certificate that signed the broker's")
     add("--mqtt-id", metavar="NAME", help="this device in topics and Home Assistant (default: its host name)")
@@ -191,6 +194,19 @@ def _sinks(
         yield from _recorders(arguments, recognizer, opened)
 
 
+def _logs_at_home(arguments: Arguments, recognizer: "Recognizer") -> bool:
+    home = recognizer.visits.database.path.resolve()
+    return arguments.log is True or (arguments.log is not None and arguments.log.resolve() == home)
+
+
+def _keeping(arguments: Arguments, recognizer: "Recognizer") -> "Keeping":
+    from pyraface.edge.store.retention import Keeping
+
+    history = arguments.web is not None and not arguments.no_history
+    pictures = history and not arguments.no_pictures
+    return Keeping(history or _logs_at_home(arguments, recognizer), pictures, bool(arguments.keep_strangers))
+
+
 def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack) -> "Iterator[Sink]":
     import numpy as np
 
@@ -203,13 +219,16 @@ def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack
     # LiteRT mutes standard error as it starts its first network, just when a recorder would say that it cannot write.
     recognizer.model.embed(np.zeros((112, 112, 3), np.uint8))
     gallery, home, paged = recognizer.gallery, recognizer.visits.database.path.resolve(), arguments.web is not None
-    earlier = default_visit_log().resolve()
-    at_home = arguments.log is True or (arguments.log is not None and arguments.log.resolve() == home)
+    earlier, at_home, keeping = (
+        default_visit_log().resolve(),
+        _logs_at_home(arguments, recognizer),
+        _keeping(arguments, recognizer),
+    )
     if arguments.log and not at_home:
         own = opened.enter_context(closing(Database(arguments.log, log=True)))
         remember(gallery.path, "log", own.path)
         yield Recorder(recognizer.roster, Visits(own), arguments.keep_days)
-    if at_home or paged:
+    if keeping.visits:
         remember(gallery.path, "history", home)
     if arguments.keep_strangers:
         remember(gallery.path, "strangers", arguments.keep_strangers)
@@ -218,8 +237,8 @@ def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack
             recognizer.roster,
             recognizer.visits,
             arguments.keep_days,
-            rows=at_home or paged,
-            thumbnails=paged,
+            rows=keeping.visits,
+            thumbnails=keeping.pictures,
             strangers=arguments.keep_strangers,
             inherited=earlier if arguments.log is True and home != earlier and gallery.database.on_disk else None,
         )

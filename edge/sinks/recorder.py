@@ -80,7 +80,8 @@ class Recorder(SlowSink):
             self.visits.begin(event, self.thumbnails)
 
     def _tidy(self) -> None:
-        self.visits.keep_for(self._days)
+        if self._days is not None:
+            self.visits.keep_for(self._days)
         self._days = None  # so that a later choice, by another process, stands
         if self.strangers:
             self.visits.track_files({file: file.stat().st_mtime for file in self.strangers.glob(STRANGER_FILES)})
@@ -89,7 +90,7 @@ class Recorder(SlowSink):
                 self.visits.absorb(self._inherited)
             except PyrafaceError as error:  # its visits stay where they are, and are still listed
                 log.warning("%s", error)
-        if self.visits.keep_for(None) == math.inf:
+        if self.visits.period() == math.inf:
             notice = "%s: holds visits that outlived the default period, so all are kept until you give --keep-days"
             log.warning(notice, self.visits.database.path)
         self.visits.expire()

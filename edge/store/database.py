@@ -40,6 +40,7 @@ class Database:
         self._lock, self._closed = threading.RLock(), False
         self._db: sqlite3.Connection | None = None
         self._seen: tuple[int, ...] | None = None
+        self._writes = 0
         self._obstacle: str | None = None  # why a stand-in is in use
         try:
             with self._held(create=True), self.reading() as db:
@@ -61,6 +62,10 @@ class Database:
         """All or nothing, also in an `attached` store, whose tables are under `other`."""
         return self._transaction(True, True, attached)
 
+    def stamp(self) -> str:
+        """It differs after any change, by any process. Asking waits for nothing."""
+        return f"{self._writes} {self._signature()}"
+
     def scrub(self) -> None:
         """Deleted rows are zeros already. This clears any copy that rebalancing a page left, if there is room."""
         with self._held() as db, suppress(sqlite3.OperationalError):
@@ -81,6 +86,7 @@ class Database:
                     db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                     yield db
             finally:
+                self._writes += write
                 if attached:
                     db.execute("DETACH other")
 

@@ -7,7 +7,7 @@ with no samples is a name that visits point to: one whom a bundle carries, or wh
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.files import default_gallery, replacing
+from pyraface.edge.files import default_gallery
 from pyraface.edge.identity.matching import Person
 from pyraface.edge.media.pictures import decode_picture, encode_picture
 from pyraface.edge.names import clean_name, name_key
@@ -50,6 +50,12 @@ def find_person(db: sqlite3.Connection, name: str) -> int | None:
 def ensure_person(db: sqlite3.Connection, name: str) -> int | None:
     row = (name_key(name), clean_name(name), name_crc(clean_name(name)))
     return find_person(db, name) or db.execute("INSERT INTO people VALUES (NULL, ?, ?, ?, 0)", row).lastrowid
+
+
+def forget_unused(db: sqlite3.Connection) -> None:
+    """Erase the names that neither a sample nor a visit points to."""
+    visited = "SELECT 1 FROM visits WHERE person = people.id OR resembles = people.id"
+    db.execute(f"DELETE FROM people WHERE NOT {ENROLLED} AND NOT EXISTS ({visited})")
 
 
 class Gallery:
@@ -148,7 +154,7 @@ class Gallery:
         if not encoded:
             return 0
         added = 0
-        with self._changing() as (db, revision):
+        with self.changing() as (db, revision):
             person = ensure_person(db, name)
             db.execute("UPDATE people SET revision = ? WHERE id = ?", (revision, person))
             for png, vector in encoded:
@@ -161,7 +167,7 @@ class Gallery:
 
     def rename(self, old: str, new: str) -> None:
         new = clean_name(new)
-        with self._changing(reshaping=True) as (db, _):
+        with self.changing(reshaping=True) as (db, _):
             person = self._person(db, old)
             if find_person(db, new) not in (None, person):
                 raise PyrafaceError(f"{new} is someone else already; merge the two, or choose another name")
@@ -170,7 +176,7 @@ class Gallery:
 
     def merge(self, keep: str, other: str, samples: Iterable[int] = ()) -> None:
         """Give `other`'s samples and visits to `keep`, who need not be here yet, and drop these samples."""
-        with self._changing(reshaping=True) as (db, _):
+        with self.changing(reshaping=True) as (db, _):
             pair = ensure_person(db, keep), self._person(db, other)
             if pair[0] == pair[1]:
                 raise PyrafaceError(f"{clean_name(keep)} is given twice; name two people to merge")
@@ -181,30 +187,14 @@ class Gallery:
 
     def remove(self, name: str, samples: Iterable[int] = ()) -> None:
         """Erase a person's name, crops, vectors and visits from the file's bytes, and with them these other samples."""
-        with self._changing(reshaping=True) as (db, _):
+        with self.changing(reshaping=True) as (db, _):
             db.execute("DELETE FROM people WHERE id = ?", (self._person(db, name),))
             self.drop_samples(samples)
         self.database.scrub()
 
     def drop_samples(self, samples: Iterable[int]) -> None:
-        with self._changing(reshaping=True) as (db, _):
+        with self.changing(reshaping=True) as (db, _):
             db.executemany("DELETE FROM samples WHERE id = ?", zip(samples))
-
-    def backup(self, target: Path) -> None:
-        """A gallery of the enrolled people and no visits, whole even while another process writes."""
-        if target.exists():
-            raise PyrafaceError(f"{target} exists already; choose another name, or delete it first")
-        tables = {"people": ENROLLED, "samples": "1", "vectors": "1", "revisions": "1", "retention": "1"}
-        with (
-            replacing(target) as scratch,
-            closing(Database(scratch)) as copy,
-            self.database.reading() as source,
-            copy.writing() as db,
-        ):
-            for table, condition in tables.items():
-                rows = source.execute(f"SELECT * FROM {table} WHERE {condition}")
-                db.execute(f"DELETE FROM {table}")
-                db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
 
     def nobody_called(self, name: str) -> PyrafaceError:
         return PyrafaceError(f"nobody in {self.path} is called {clean_name(name)}; `pyraface people` lists them")
@@ -215,7 +205,7 @@ class Gallery:
         return person
 
     @contextmanager
-    def _changing(self, reshaping: bool = False) -> Iterator[tuple[sqlite3.Connection, int | None]]:
+    def changing(self, reshaping: bool = False) -> Iterator[tuple[sqlite3.Connection, int | None]]:
         """A change that running programs must notice. After one that takes something away, they start afresh."""
         with self.database.writing() as db:
             revision = db.execute("INSERT INTO revisions VALUES (NULL, randomblob(8))").lastrowid

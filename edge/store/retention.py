@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from pyraface.edge.defaults import KEEP_DAYS
 
@@ -18,6 +19,14 @@ DAY = 86400
 UNSEEN_SHARE = 1 / 30  # of the period: the most that a spell switched off counts for, since it may be a jump
 EXPIRED = "born < :age - :period AND began NOT BETWEEN :now - :period AND :now + :period"
 _PROCESS = os.urandom(8).hex()
+
+
+class Keeping(NamedTuple):
+    """What a running program keeps with the gallery."""
+
+    visits: bool = True
+    pictures: bool = True
+    strangers: bool = False  # a picture of each, in a folder
 
 
 def uptime() -> tuple[str, float]:

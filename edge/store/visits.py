@@ -1,24 +1,26 @@
 """The visits in a store. Each points to its person, and so follows their renames and goes when they do."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from pyraface.edge.defaults import STRANGER_DAYS
 from pyraface.edge.files import STRANGER_FILES
 from pyraface.edge.media.pictures import decode_picture, encode_picture
 from pyraface.edge.results import Event
 from pyraface.edge.store import retention
 from pyraface.edge.store.database import Database
-from pyraface.edge.store.gallery import ENROLLED, ensure_person
+from pyraface.edge.store.gallery import ensure_person, forget_unused
 
-THUMBNAILS = 48  # the newest are kept
+MANUAL = "manual"  # the kind of a row that is no visit, but a day's times as a user has set them
 BATCH = 2000  # rows read at a time, so that a slow reader neither fills the memory nor keeps writers out
-SELECT = """SELECT began, v.id, v.key, kind, name, ended, camera, score, live, corrected, problem FROM visits v
-            LEFT JOIN people p ON person = p.id LEFT JOIN thumbnails ON visit = v.id"""
+FIELDS = "began, v.id, v.key, kind, name, ended, camera, score, live, corrected"
+TABLES = "visits v LEFT JOIN people p ON person = p.id"
 
 
 class Record(NamedTuple):
@@ -32,7 +34,13 @@ class Record(NamedTuple):
     score: float | None
     live: int | None
     corrected: int  # whether a user has said whose it is
-    problem: str | None  # why its thumbnail is unusable
+    picture: int | None = None  # its thumbnail's size in bytes. `between` leaves out this field and those below
+    problem: str | None = None  # why its thumbnail is unusable
+    declined: int | None = None  # whether a user has turned down the offer of its thumbnail as a photo
+
+    @property
+    def enrollable(self) -> bool:
+        return bool(self.picture) and not self.problem and self.live != 0 and self.kind != "spoof"
 
 
 class Visits:
@@ -52,12 +60,16 @@ class Visits:
                 db.execute(
                     "INSERT INTO thumbnails (visit, problem, jpeg) VALUES (?, ?, ?)", (visit, event.problem, jpeg)
                 )
-                older = "SELECT visit FROM thumbnails ORDER BY visit DESC LIMIT -1 OFFSET ?"
-                db.execute(f"DELETE FROM thumbnails WHERE visit IN ({older})", (THUMBNAILS,))
 
     def end(self, event: Event) -> None:
+        """A better view, if the visit has brought one, takes its thumbnail's place, unless a user has acted on that."""
         with self.database.writing() as db:
             db.execute("UPDATE visits SET ended = ? WHERE key = ?", (event.time.timestamp(), event.visit))
+            visit = self.find(str(event.visit))
+            if visit and visit.picture and not (visit.corrected or visit.declined) and event.crop is not None:
+                query = """UPDATE thumbnails SET problem = ?1, jpeg = ?2, embedder = NULL, vector = NULL
+                           WHERE visit = ?3 AND jpeg != ?2"""
+                db.execute(query, (event.problem, encode_picture(event.crop), visit.row))
 
     def correct(self, key: str, name: str | None) -> None:
         """Say whose visit it was, or that it was a stranger's."""
@@ -70,31 +82,55 @@ class Visits:
         with self.database.writing() as db:
             db.executemany("DELETE FROM visits WHERE key = ?", zip(keys))
 
+    def decline(self, keys: Iterable[str]) -> None:
+        """These visits' thumbnails are not to be offered as photos again."""
+        query = "UPDATE thumbnails SET declined = 1 WHERE visit = (SELECT id FROM visits WHERE key = ?)"
+        with self.database.writing() as db:
+            db.executemany(query, zip(keys))
+
     def __iter__(self) -> Iterator[Record]:
-        """Every visit, the earliest first."""
-        last: tuple[float, int] = (-np.inf, 0)
-        while batch := self._records("WHERE (began, v.id) > (?, ?) ORDER BY began, v.id LIMIT ?", *last, BATCH):
+        return (visit for visit in self.between(-math.inf, math.inf) if visit.kind != MANUAL)
+
+    def between(self, start: float, end: float) -> Iterator[Record]:
+        """The rows that began from `start` and before `end`, the earliest first."""
+        query = f"SELECT {FIELDS} FROM {TABLES} WHERE (began, v.id) > (?, ?) AND began < ? ORDER BY began, v.id LIMIT ?"
+        last = start, 0
+        while batch := self._records(query, *last, end, BATCH):
             yield from batch
             last = batch[-1][:2]
 
+    def select(self, clauses: str, *values: object) -> list[Record]:
+        """The visits, as `v`, that the end of a query picks."""
+        pictured = f"length(jpeg), problem, declined FROM {TABLES} LEFT JOIN thumbnails ON visit = v.id"
+        return self._records(f"SELECT {FIELDS}, {pictured} {clauses}", *values)
+
     def find(self, key: str) -> Record | None:
-        return next(iter(self._records("WHERE v.key = ?", key)), None)
+        return next(iter(self.select("WHERE v.key = ? AND kind != ?", key, MANUAL)), None)
+
+    def oldest(self) -> float | None:
+        with self.database.reading() as db:
+            return db.execute("SELECT MIN(began) FROM visits").fetchall()[0][0]
 
     def pictured(self) -> list[Record]:
-        """The visits that have a thumbnail, the last recorded first."""
-        return self._records("WHERE v.id IN (SELECT visit FROM thumbnails) ORDER BY v.id DESC")
+        """The visits that have a thumbnail and no name."""
+        return self.select("WHERE person IS NULL AND visit IS NOT NULL")
 
-    def thumbnail(self, key: str) -> np.ndarray | None:
+    def jpeg(self, key: str) -> bytes | None:
         with self.database.reading() as db:
             rows = db.execute("SELECT jpeg FROM thumbnails JOIN visits ON visit = id WHERE key = ?", (key,)).fetchall()
-        return decode_picture(*rows[0]) if rows else None
+        return rows[0][0] if rows else None
 
-    def keep_for(self, days: float | None) -> float:
-        """Store how long visits are kept, if `days` is given, and return the period that holds."""
-        with self.database.writing() as db:
-            if days is not None:
-                retention.choose(db, days)
+    def thumbnail(self, key: str) -> np.ndarray | None:
+        return decode_picture(jpeg) if (jpeg := self.jpeg(key)) else None
+
+    def period(self) -> float:
+        """For how many days visits are kept."""
+        with self.database.reading() as db:
             return retention.days(db)
+
+    def keep_for(self, days: float) -> None:
+        with self.database.writing() as db:
+            retention.choose(db, days)
 
     def track_files(self, files: dict[Path, float]) -> None:
         """Let these files, each with the time when it was written, expire with the visits."""
@@ -107,8 +143,10 @@ class Visits:
     def expire(self) -> None:
         with self.database.writing() as db, retention.ageing(db) as limits:
             db.execute(f"DELETE FROM visits WHERE {retention.EXPIRED}", limits)
-            visited = "SELECT 1 FROM visits WHERE person = people.id OR resembles = people.id"
-            db.execute(f"DELETE FROM people WHERE NOT {ENROLLED} AND NOT EXISTS ({visited})")
+            forget_unused(db)
+            nameless = f"SELECT id FROM visits WHERE person IS NULL AND {retention.EXPIRED}"
+            sooner = limits | {"period": STRANGER_DAYS * retention.DAY}
+            db.execute(f"DELETE FROM thumbnails WHERE visit IN ({nameless})", sooner)
             old = db.execute(f"SELECT path FROM files WHERE {retention.EXPIRED}", limits).fetchall()
             db.execute(f"DELETE FROM files WHERE {retention.EXPIRED}", limits)
         for file in (Path(os.fsdecode(path)) for (path,) in old):
@@ -132,6 +170,6 @@ class Visits:
             db.execute("DELETE FROM other.people")
         log.unlink()
 
-    def _records(self, clauses: str, *values: object) -> list[Record]:
+    def _records(self, query: str, *values: object) -> list[Record]:
         with self.database.reading() as db:
-            return list(map(Record._make, db.execute(f"{SELECT} {clauses}", values)))
+            return [Record(*row) for row in db.execute(query, values)]

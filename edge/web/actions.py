@@ -101,7 +101,7 @@ class Actions:
             view = self.state.view(name)
             faces = [face.to_json() for face in view.faces] if view else []
             cameras.append({"name": name, "up": view is not None, "faces": faces})
-        visits = list(map(_listed, await asyncio.to_thread(self._visits.pictured)))
+        visits = list(map(_listed, await asyncio.to_thread(self._visits.select, "ORDER BY v.id DESC LIMIT 48")))
         enrolling = self._guide and {"advice": self._guide.advice, "share": self._guide.progress}
         return web.json_response({"cameras": cameras, "visits": visits, "enrolling": enrolling})
 

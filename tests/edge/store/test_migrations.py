@@ -49,7 +49,7 @@ def test_a_released_log_opens_whole(monkeypatch, request):
             "Ann,2025-10-28 12:04:00,,door,0.5",
         ]
         last = pyraface("visits", "--log", "log.db", "--daily").out.splitlines()[-1]
-        assert last == "Ann,2025-10-28,2025-10-28 12:04:00,2025-10-28 12:04:00,1"
+        assert last == "Ann,2025-10-28,2025-10-28 12:04:00,2025-10-28 12:04:00,1,0.0,present,"
 
 
 def test_the_default_log_moves_into_the_gallery_and_loses_nothing(home, visit_video):

@@ -12,6 +12,7 @@ from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.sinks.mqtt import Mqtt
 from pyraface.edge.sinks.recorder import Recorder
 from pyraface.edge.store import visits
+from pyraface.edge.store.backups import back_up
 from scripts.servers import mqtt_broker
 from tests.edge.store.kept import all_bytes, listed, record, visit
 from tests.edge.test_sinks import subscriber
@@ -83,7 +84,7 @@ def test_someone_whom_the_bundle_carries_has_visits(recognizer):
 
 
 def test_the_visits_of_another_gallery_are_found_without_naming_it(recognizer, visit_video):
-    recognizer.gallery.backup(Path("door.db"))
+    back_up(recognizer.gallery, Path("door.db"))
     assert execute("edge-run", "--source", visit_video, "--gallery", "door.db", "--log").status == 0
     assert listed() == listed("--gallery", "door.db") and set(listed()) == {"Ann", None}
     assert listed("--gallery", recognizer.gallery.path) == []
