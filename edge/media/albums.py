@@ -16,6 +16,7 @@ from typing import IO
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.media.file_names import name_in_file
 from pyraface.edge.media.pictures import is_picture, read_picture
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.urls import is_address, shown
@@ -24,6 +25,7 @@ MAX_UNPACKED = 64 * 2**30
 MAX_PACKED_PICTURE = 512 * 2**20
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts", ".h264", ".3gp", ".mpg", ".wmv", ".mjpeg", ".mjpg"}
 PHOTOS = {".jpg", ".jpeg", ".png", ".webp", ".heic", ".gif", ".bmp", ".tif", ".tiff", ".pgm", ".avif"}
+LAYOUTS = "give each person a subfolder, such as Ann/1.jpg, or enrol one person with --name"
 _SIDECARS = {".db", ".ini", ".txt", ".csv", ".json", ".xml", ".xmp", ".aae", ".md", ".pdf", ".url", ".lnk"}
 _SYSTEM = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "Icon\r"}
 
@@ -116,8 +118,13 @@ def gather(paths: Iterable[str]) -> Iterator[Item]:
 
 
 def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
-    """Each person's items from a folder or zip with a subfolder a person, and notes on what was passed over."""
+    """Each person's items from a folder or zip, and notes on how names were read and what was passed over.
+
+    Each subfolder is a person. Where there is none, each file is named for its person.
+    """
     items = list_items(path)
+    if all(len(item.parts) == 1 for item in items):
+        return _by_file_name(items, path)
     depth = _wrapping_depth(items, Path(path))
     people: dict[str, list[Item]] = {}
     spelling: dict[str, str] = {}
@@ -133,8 +140,9 @@ def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
             continue
         people.setdefault(name, []).append(item)
     if not people:
-        remedy = "give each person a subfolder, such as Ann/1.jpg, or enrol one person with --name"
-        raise PyrafaceError(f"{path}: no subfolder holds photos; {remedy}")
+        raise PyrafaceError(f"{path}: no subfolder holds photos; {LAYOUTS}")
+    if len(people) == 1 and (other := _other_people(*next(iter(people.items())))):
+        raise unclear(path, next(iter(people)), other)
     if Path(path).is_dir():
         parent = Path(path, *next(iter(people.values()))[0].parts[:depth])
         used = {item.parts[depth] for item in items if len(item.parts) > depth}
@@ -143,7 +151,39 @@ def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
     return people, notes
 
 
+def _by_file_name(items: list[Item], path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
+    people: dict[str, list[Item]] = {}
+    spelling: dict[str, str] = {}
+    notes = []
+    for item in items:
+        try:
+            name = name_in_file(item.parts[0])
+            people.setdefault(spelling.setdefault(name_key(name), name), []).append(item)
+        except PyrafaceError as error:
+            notes.append(f"{item.source}: {error}; skipped")
+    if not people:
+        raise PyrafaceError(f"{path}: no subfolder holds photos, and no file is named for a person; {LAYOUTS}")
+    (name, own), *others = people.items()
+    if not others and len(own) > 1 and all(re.search(r"\d", Path(item.source).stem) for item in own):
+        first, second = (item.parts[0] for item in own[:2])
+        raise PyrafaceError(f"{path}: {first} and {second} may both show {name!r}, or two numbered people; {LAYOUTS}")
+    notes += [f"{name}: named by {', '.join(item.parts[0] for item in own)}" for name, own in people.items()]
+    return people, notes
+
+
+def _other_people(folder: str, items: list[Item]) -> str | None:
+    """One of the names, if the files in this only folder are all named as several other people would be."""
+    with suppress(PyrafaceError):
+        names = sorted({name_in_file(item.parts[-1]) for item in items})
+        if len(names) > 1 and not any(name[0].islower() or name_key(folder) in name_key(name) for name in names):
+            return names[0]
+    return None
+
+
 def unclear(path: str | Path, outer: str, inner: str) -> PyrafaceError:
+    """`inner` may be a person's name or an album's. `outer` is the folder above it, or the file that gave it."""
+    if Path(outer).suffix.lower() in PHOTOS | VIDEOS:
+        return PyrafaceError(f"{path}: the files seem to show one person, so {inner!r} may be no name; {LAYOUTS}")
     remedy = f"for a person use --name {outer}, and for a folder of people give that folder itself"
     return PyrafaceError(f"{path}: {outer!r} may be a person with albums, or hold people such as {inner!r}; {remedy}")
 

@@ -5,6 +5,7 @@ import struct
 import unicodedata
 import zipfile
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
@@ -15,6 +16,7 @@ from PIL import Image, ImageOps
 
 from pyraface import PyrafaceError, read_picture
 from pyraface.edge.media import albums
+from pyraface.edge.media.file_names import name_in_file
 from pyraface.edge.media.pictures import encode_picture, turned
 from tests.helpers import ANN, BEA, head, portrait, pyraface, save, scene, variant
 
@@ -172,6 +174,51 @@ def test_an_album_or_a_wrapping_folder_is_never_taken_for_a_person(layout, expec
         save(f"people/{name}", variant(who, number))
     assert ("--name Ann" in pyraface("enroll", "people").err) == (not expected)
     assert [line["name"] for line in pyraface("people", "--json").lines] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        (
+            "Ann",
+            ["Ann.jpg", "Ann_1.jpg", "Ann-02.png", "Ann 3.jpg", "Ann4.jpg", "Ann - Copy (2).jpg", "Ann copy 2.jpg"],
+        ),
+        ("Bob Smith", ["Bob Smith (2).jpg", "Bob_Smith_0001.jpg", "Bob Smith 2024-05-01.jpg"]),
+        ("Mary-Jo O'Neil Jr.", ["Mary-Jo O'Neil Jr..jpg"]),
+        ("李", ["李1.jpg"]),
+        ("Imogen Picard", ["Imogen Picard.jpg"]),
+        (None, ["1.jpg", "IMG_0042.JPG", "DSCN0042.jpg", "P1010001.jpg", "3f9a2c.jpg", "2024-05-01 at 9.41.jpg"]),
+    ],
+)
+def test_a_name_is_read_from_a_files_name(name, files):
+    for file in files:
+        with nullcontext() if name else pytest.raises(PyrafaceError, match="not a person's"):
+            assert name_in_file(file) == name
+
+
+def test_a_flat_folder_enrols_and_shows_how_names_were_read():
+    layout = {"Ann.jpg": ANN, "ann_1.jpg": ANN, "Bea Smith (2).jpg": BEA, "Bea_Smith.jpg": BEA, "IMG_7.jpg": BEA}
+    for number, (name, who) in enumerate(layout.items()):
+        save(f"flat/{name}", variant(who, 3 * number % 7))
+    said = pyraface("enroll", "flat").err
+    assert "Ann: named by Ann.jpg, ann_1.jpg" in said and "IMG_7.jpg: its name is" in said
+    assert pyraface("people", "--json").lines == [{"name": "Ann", "photos": 2}, {"name": "Bea Smith", "photos": 2}]
+
+
+@pytest.mark.parametrize(
+    ("layout", "cause"),
+    [
+        ({"beach.jpg": ANN, "party.jpg": ANN}, "seem to show one person"),
+        ({"staff01.jpg": ANN, "staff02.jpg": BEA}, "two numbered people"),
+        ({"IMG_1.jpg": ANN}, "no file is named for a person"),
+        ({"office/Ann.jpg": ANN, "office/Ann_1.jpg": ANN, "office/Bea.jpg": BEA}, "or hold people such as 'Ann'"),
+    ],
+)
+def test_file_names_that_may_be_no_names_enrol_nobody(layout, cause):
+    for number, (name, who) in enumerate(layout.items()):
+        save(f"flat/{name}", variant(who, number))
+    result = pyraface("enroll", "flat")
+    assert result.status == 1 and cause in result.err and not pyraface("people", "--json").lines
 
 
 def test_an_oddly_typed_exif_tag_does_not_matter():
