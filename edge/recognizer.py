@@ -13,7 +13,7 @@ from pyraface.edge.errors import PyrafaceError, UnusableFaceError
 from pyraface.edge.identity.enrolment import Enrolment, select
 from pyraface.edge.identity.shots import Shot, shoot, shots_of
 from pyraface.edge.media.albums import Item
-from pyraface.edge.media.pictures import as_bgr
+from pyraface.edge.media.pictures import Picture, as_bgr
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.results import Event, Face
@@ -88,7 +88,7 @@ class Recognizer:
             return Visits(self.gallery.database)
         return Visits(self._opened.enter_context(closing(Database(path, log=True))))
 
-    def identify(self, photo: np.ndarray) -> list[Face]:
+    def identify(self, photo: Picture) -> list[Face]:
         """The faces in one picture, the largest first, with no memory of the last."""
         photo = as_bgr(photo)
         return self._named(self._embedded(self.model, photo), photo.shape)
@@ -108,7 +108,7 @@ class Recognizer:
         for item, result in on_all_cores(self.model, work, items):
             yield item, result if isinstance(result, PyrafaceError) else self._named(*result)
 
-    def track(self, frame: np.ndarray, time: float | None = None) -> list[Face]:
+    def track(self, frame: Picture, time: float | None = None) -> list[Face]:
         """The faces in the next frame of a stream. Give `time`, in seconds, unless it has 30 frames a second."""
         return self.tracker.update(as_bgr(frame), time)
 
@@ -121,7 +121,7 @@ class Recognizer:
         """A tracker for one more stream, which shares this model and these people."""
         return Tracker(self.model, lambda: self.roster.matcher(wait=False), self.min_face)
 
-    def enroll(self, name: str, photo: np.ndarray, trust: bool = False) -> Enrolment:
+    def enroll(self, name: str, photo: Picture, trust: bool = False) -> Enrolment:
         """Add one photo of a person. Raises `UnusableFaceError`, a `ValueError`, where it has no one usable face."""
         result = self.enroll_shots(clean_name(name), [shoot(self.model, as_bgr(photo))], trust)
         for problem in result.skipped.values():
@@ -143,8 +143,9 @@ class Recognizer:
             self.gallery.drop_samples(reclaimed)
         return result
 
-    def disown(self, name: str, crop: np.ndarray) -> None:
+    def disown(self, name: str, crop: Picture) -> None:
         """Record that an event's crop is not this person, so that faces like it are not given their name again."""
+        crop = as_bgr(crop)
         if self.roster.matcher().find(name) is None:
             raise PyrafaceError(f"nobody is called {clean_name(name)}; `pyraface people` lists them")
         self.gallery.add(name, [(crop, self.model.embed_steadily(crop))], self.roster.embedder, impostor=True)

@@ -1,19 +1,22 @@
 """Picture files to upright BGR arrays. Every command, the page and training read pictures here."""
 
 import io
+import os
 import threading
 from contextlib import nullcontext
 from functools import cache
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.urls import is_address, shown
 
 if TYPE_CHECKING:
     from PIL import Image
+
+Picture: TypeAlias = "np.ndarray | str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image"
 
 MAX_PIXELS = 210_000_000  # the largest phone cameras save 200 megapixels
 HUGE = 30_000_000  # pixels; larger pictures are decoded one at a time, to spare a small board's memory
@@ -41,12 +44,20 @@ def is_picture(file: IO[bytes]) -> bool:
     return any(accepts and accepts(start) for _, accepts in map(Image.OPEN.__getitem__, formats))
 
 
-def read_picture(file: str | Path | IO[bytes]) -> np.ndarray:
+def read_picture(file: Picture) -> np.ndarray:
     """Decode a picture by its content, whatever its extension. The error gives the cause; callers add the name."""
+    if isinstance(file, np.ndarray):
+        return _checked(file)
     from PIL import ExifTags, Image
 
+    if isinstance(file, bytes | bytearray | memoryview):
+        file = io.BytesIO(file)
+    elif not isinstance(file, str | os.PathLike | Image.Image) and not hasattr(file, "read"):
+        raise PyrafaceError(
+            f"expected a picture as a BGR array, a path, bytes or a PIL image, got {type(file).__name__}"
+        )
     try:
-        with Image.open(file, formats=_formats()) as picture:
+        with nullcontext(file) if isinstance(file, Image.Image) else Image.open(file, formats=_formats()) as picture:
             if picture.width * picture.height > MAX_PIXELS:  # Pillow only warns, up to twice its limit
                 raise Image.DecompressionBombError
             pixels, orientation = _pixels(picture), picture.getexif().get(ExifTags.Base.Orientation)
@@ -93,17 +104,27 @@ def turned(picture: np.ndarray, degrees: float) -> np.ndarray:
 
 
 def decode_picture(content: bytes | bytearray) -> np.ndarray:
-    return read_picture(io.BytesIO(content))
+    return read_picture(content)
 
 
 def encode_picture(picture: np.ndarray, extension: str = ".jpg") -> bytes:
     return cv2.imencode(extension, picture)[1].tobytes()
 
 
-def as_bgr(picture: np.ndarray) -> np.ndarray:
-    """Check an array handed to the API, and give it three channels."""
-    if not isinstance(picture, np.ndarray):
-        raise PyrafaceError(f"expected a BGR uint8 array, got {type(picture).__name__}; load files with read_picture")
+def as_bgr(picture: Picture) -> np.ndarray:
+    """Whatever is handed to the API as a picture. An error names the file."""
+    if not isinstance(picture, str | os.PathLike):
+        return read_picture(picture)
+    try:
+        if is_address(name := os.fspath(picture)):
+            raise PyrafaceError("is not a file; fetch the picture, and give its bytes")
+        return read_picture(picture)
+    except PyrafaceError as error:
+        raise PyrafaceError(f"{shown(name)}: {error}") from None
+
+
+def _checked(picture: np.ndarray) -> np.ndarray:
+    """With three channels of eight bits."""
     channels = picture.shape[2] if picture.ndim == 3 else 1
     if picture.dtype not in (np.uint8, np.uint16) or picture.ndim not in (2, 3) or channels > 4 or not picture.size:
         raise PyrafaceError(f"expected a uint8 array of shape (height, width, 3), got {picture.dtype} {picture.shape}")

@@ -89,6 +89,42 @@ def test_a_photo_on_its_side_gives_every_name_at_its_own_place(degrees, recogniz
     assert {face.name for face in recognizer.identify(clean)} == {"Ann", "Bea"}
 
 
+KINDS = {
+    "text": str,
+    "path": Path,
+    "bytes": lambda name: Path(name).read_bytes(),
+    "file": lambda name: io.BytesIO(Path(name).read_bytes()),
+    "PIL": Image.open,
+    "array": read_picture,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_call_takes_every_kind_of_picture(kind, recognizer):
+    given, clean = KINDS[kind], scene((BEA, 200, 240))
+    rotated(Image.fromarray(clean[..., ::-1]), "bea.png", 6)
+    assert np.array_equal(read_picture(given("bea.png")), clean)
+    assert recognizer.enroll("Bea", given("bea.png")).added == 1
+    assert [face.name for face in recognizer.identify(given("bea.png"))] == ["Bea"]
+    assert recognizer.track(given("bea.png"))[0].box == recognizer.new_tracker().update(clean)[0].box
+    recognizer.disown("Ann", given(save("crop.png", recognizer.model.find(variant(ANN, 2))[0].crop)))
+    assert recognizer.identify(variant(ANN, 2))[0].name is None
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("gone.jpg", "gone.jpg: No such"),
+        ("http://me:s3cret@door/a.jpg", "^http://door: "),
+        (b"", "empty"),
+        (None, "None"),
+    ],
+)
+def test_what_is_no_picture_is_named(given, cause, recognizer):
+    with pytest.raises(PyrafaceError, match=cause):
+        recognizer.identify(given)
+
+
 def png_claiming(width, height):
     chunks = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0), b"IDAT" + zlib.compress(b"0"))
     return b"\x89PNG\r\n\x1a\n" + b"".join(
