@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyraface.edge.recognizer import Recognizer
 
 Arguments = argparse.Namespace
+PICTURE_OPTIONS = ("rotate", "mirror", "resolution", "aspect", "fps")  # those of `add_camera_options`
 log = logging.getLogger("pyraface")
 
 
@@ -77,6 +78,13 @@ def resolution(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def aspect(text: str) -> float:
+    match = re.fullmatch(r"\s*([1-9]\d{0,3})\s*[:/]\s*([1-9]\d{0,3})\s*", text)
+    if not match or not 1 / 4 <= (ratio := int(match[1]) / int(match[2])) <= 4:
+        raise argparse.ArgumentTypeError("expected WIDTH:HEIGHT from 1:4 to 4:1, such as 16:9")
+    return ratio
+
+
 def path(text: str) -> Path:
     if is_address(text):
         raise argparse.ArgumentTypeError("expected a file or folder, not a URL")
@@ -101,6 +109,7 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
     add("--rotate", type=int, choices=(0, 90, 180, 270), default=0, help="degrees clockwise")
     add("--mirror", action="store_true", help="swap left and right")
     add("--resolution", type=resolution, metavar="WxH", help="asked of a camera; larger frames are scaled down to it")
+    add("--aspect", type=aspect, metavar="W:H", help="the true shape of a squeezed picture, such as 16:9")
     add("--fps", type=within(float, 0.5, 240), help="frames a second, at most")
 
 

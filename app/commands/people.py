@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyraface.commands.options import (
+    PICTURE_OPTIONS,
     Arguments,
     Commands,
     add_camera_options,
@@ -99,7 +100,7 @@ def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
     from pyraface.edge.identity.guide import guide_at_camera
     from pyraface.edge.sources import SourceSpec
 
-    picture = {key: getattr(arguments, key) for key in ("rotate", "mirror", "resolution", "fps")}
+    picture = {key: getattr(arguments, key) for key in PICTURE_OPTIONS}
     shots = guide_at_camera(recognizer.model, SourceSpec(arguments.camera, **picture))
     return recognizer.enroll_shots(arguments.name, shots, arguments.trust)
 

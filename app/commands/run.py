@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyraface.commands.options import (
+    PICTURE_OPTIONS,
     Arguments,
     Commands,
     Parser,
@@ -105,7 +106,7 @@ def parse(argv: list[str] | None, serving: bool = False) -> Arguments:
         raise PyrafaceError("--gpio PIN and --gpio-for NAME go together; say whom the pin is for")
     if arguments.log not in (None, True) and arguments.log.suffix.lower() == ".csv":
         raise PyrafaceError("--log keeps a database; leave the name out, and get CSV from `pyraface visits`")
-    shared = {key: getattr(arguments, key) for key in ("name", "rotate", "mirror", "resolution", "fps", "loop")}
+    shared = {key: getattr(arguments, key) for key in ("name", "loop", *PICTURE_OPTIONS)}
     arguments.sources = [shared | table for table in given]
     return arguments
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pyraface.commands.guard import UsageError
+from pyraface.commands.options import PICTURE_OPTIONS
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.urls import is_address, shown
 
@@ -20,7 +21,7 @@ else:
 
 LARGEST = 2**20
 ONE_VALUE = "expected one number, or text in quotes"
-CAMERA_KEYS = ("camera", "source", "name", "rotate", "mirror", "resolution", "fps", "loop")
+CAMERA_KEYS = ("camera", "source", "name", "loop", *PICTURE_OPTIONS)
 
 
 def read_settings(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:

@@ -103,6 +103,12 @@ def turned(picture: np.ndarray, degrees: float) -> np.ndarray:
     return picture if turn is None else cv2.rotate(picture, turn)
 
 
+def squared(picture: np.ndarray, shape: float) -> np.ndarray:
+    """With square pixels, from ones `shape` times as wide as high. It is stretched, so that no detail is lost."""
+    size = round(picture.shape[1] * max(shape, 1)), round(picture.shape[0] / min(shape, 1))
+    return picture if size == picture.shape[1::-1] else cv2.resize(picture, size)
+
+
 def decode_picture(content: bytes | bytearray) -> np.ndarray:
     return read_picture(content)
 

@@ -59,6 +59,7 @@ class SourceSpec:
     resolution: tuple[int, int] | None = None
     fps: float | None = None
     loop: bool = False
+    aspect: float | None = None  # the scene's width over its height, where the source does not tell its pixels' shape
 
 
 def fitted(shape: tuple[int, int], limit: tuple[int, int]) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.media.pictures import turned
+from pyraface.edge.media.pictures import squared, turned
 from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError, SourceSpec
 from pyraface.edge.sources.cameras import camera_opener
 from pyraface.edge.sources.clocks import LiveClock
@@ -95,11 +95,11 @@ class Feed:
                 with closing(self._opener()) as source:
                     if self._wanted:
                         (self._play if source.finite else self._watch)(source)
-            except (SourceError, OSError, RuntimeError, cv2.error) as error:
+            except Exception as error:  # each driver and decoder has errors of its own
                 if self._wanted:
                     wait = FIRST_WAIT if self._up else min(2 * wait, LONGEST_WAIT)
                     self._expected = math.inf
-                    self._lost(error if isinstance(error, SourceError) else SourceError(type(error).__name__))
+                    self._lost(_safe(error))
                     self._stop.wait(wait)
 
     def _watch(self, source: Source) -> None:
@@ -136,9 +136,9 @@ class Feed:
                         self.ready.wait_for(lambda: self._frame is None or self._stop.is_set())
                         self._frame = prepared
                         self.ready.notify_all()
-        except SourceError as error:
+        except Exception as error:
             broken = True
-            log.warning("%s: %s", self.name, error)
+            log.warning("%s: %s", self.name, _safe(error))
         with self.ready:
             if last is None:
                 self.failure = SourceError("holds no frame that can be decoded; copy it again")
@@ -147,12 +147,14 @@ class Feed:
             self.ready.notify_all()
 
     def _prepared(self, picture: np.ndarray, now: float) -> Frame | None:
-        """The frame turned, mirrored and no larger than was asked; None if the frame rate has no room for it."""
+        """The frame in the shape, size and way up that were asked for; None if the frame rate has no room for it."""
         spec = self.spec
         if spec.fps:
             if now < self._due - 0.25 / spec.fps:
                 return None
             self._due = max(self._due, now - 0.25 / spec.fps) + 1 / spec.fps
+        if spec.aspect:
+            picture = squared(picture, spec.aspect * picture.shape[0] / picture.shape[1])
         if spec.resolution and (scale := min(np.divide(spec.resolution, picture.shape[1::-1]))) < 1:
             picture = cv2.resize(picture, None, fx=scale, fy=scale)
         picture = turned(picture, spec.rotate)
@@ -172,8 +174,13 @@ class Feed:
             elif self._up is not False:
                 log.warning("%s: %s; trying again until it is back", self.name, error)
                 self.notices.append("camera_lost")
-            self._up = False
+            self._up, self._frame = False, None
             self.ready.notify_all()
+
+
+def _safe(error: Exception) -> SourceError:
+    """Other libraries' messages may quote a URL."""
+    return error if isinstance(error, SourceError) else SourceError(type(error).__name__)
 
 
 def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:

@@ -14,7 +14,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
 from pyraface.edge.media.containers import is_still, open_container, video_in
-from pyraface.edge.media.pictures import turned
+from pyraface.edge.media.pictures import squared, turned
 from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError
 from pyraface.edge.sources.clocks import SHORTEST, SLOWEST, FileClock
 from pyraface.edge.urls import ESCAPES, escaped, host_of, is_url
@@ -30,9 +30,10 @@ class Video(Source):
     def __init__(self, source: str, format: str | None = None) -> None:
         source = source.strip() if is_url(source) else source
         remote = is_url(source) and not source.startswith("file:")
+        self._patience = 1.25 * TIMEOUT if remote else math.inf
         try:
             if remote:
-                self._container = open_container(escaped(source), _options(source), 1.25 * TIMEOUT, format)
+                self._container = open_container(escaped(source), _options(source), self._patience, format)
             else:  # absolute, so that FFmpeg takes no name for a protocol
                 self._container = open_container(source if is_url(source) else str(Path(source).absolute()), {})
         except (av.FFmpegError, OSError) as error:  # its own text quotes the URL
@@ -74,7 +75,12 @@ class Video(Source):
     def packets(self) -> Iterator["av.Packet[VideoStream]"]:
         """The last one is empty, and drains the decoder."""
         try:
-            yield from self._container.demux(self._stream)
+            asked = time.monotonic()
+            for packet in self._container.demux(self._stream):
+                if time.monotonic() - asked > self._patience:  # on a timeout FFmpeg first gives what it held back
+                    raise SourceError("it stopped giving frames")
+                yield packet
+                asked = time.monotonic()
         except av.FFmpegError as error:
             raise SourceError(f"it broke off ({error.strerror})") from None
 
@@ -103,9 +109,7 @@ class Video(Source):
         else:
             picture = np.ascontiguousarray(self._converter.reformat(frame, format="bgr24", threads=1).to_ndarray())
         shape = float(self._stream.sample_aspect_ratio or self._codec.sample_aspect_ratio or 1)
-        if shape != 1 and 1 / 4 <= shape <= 4:  # stretch rather than shrink, so that no detail is lost
-            picture = cv2.resize(picture, (round(width * max(shape, 1)), round(height / min(shape, 1))))
-        return turned(picture, -frame.rotation)
+        return turned(squared(picture, shape) if 1 / 4 <= shape <= 4 else picture, -frame.rotation)
 
     def close(self) -> None:
         self._container.close()

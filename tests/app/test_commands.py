@@ -102,6 +102,7 @@ rotate = 180
 source = "rtsp://yard/live"
 name = "Yard"
 resolution = "1280x720"
+aspect = "16:9"
 """
 
 
@@ -115,6 +116,7 @@ def test_settings_as_editors_save_them(encoding, newline):
     door, yard = arguments.sources
     assert (door["camera"], door["rotate"], door["fps"]) == ("0", 180, 10)
     assert (yard["name"], yard["rotate"], yard["resolution"]) == ("Yard", 0, (1280, 720))
+    assert (door["aspect"], yard["aspect"]) == (None, 16 / 9)
     assert [s["source"] for s in run.parse(["--config", "etc/door.toml", "--source", "a.mp4"]).sources] == ["a.mp4"]
 
 

@@ -32,9 +32,7 @@ def test_a_face_too_blurred_to_judge_is_not_named(recognizer):
     assert face.name is None and "blurred" in face.problem
 
 
-@pytest.mark.parametrize(
-    "bad", [None, "a.jpg", np.zeros((0, 0, 3), np.uint8), np.zeros((9, 9, 3)), np.zeros(9, np.uint8)]
-)
+@pytest.mark.parametrize("bad", [None, 7, np.zeros((0, 0, 3), np.uint8), np.zeros((9, 9, 3)), np.zeros(9, np.uint8)])
 def test_what_is_not_a_picture_is_refused(recognizer, bad):
     with pytest.raises(ValueError, match="expected"):
         recognizer.identify(bad)

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 from pyraface.edge.media.pictures import encode_picture, turned
 from pyraface.edge.sinks.video import VideoFile
-from pyraface.edge.sources import SourceSpec, feeds, freezing, video
+from pyraface.edge.sources import SourceError, SourceSpec, feeds, freezing, video
 from pyraface.edge.sources.clocks import FileClock, LiveClock
 from pyraface.edge.sources.feeds import open_feeds
 from pyraface.edge.sources.sampling import spread_frames
@@ -72,6 +72,16 @@ def near(picture, expected):
 def test_pixels_are_made_square(name, size, shape):
     path = encode(name, [cv2.resize(SMALL, size)] * 3, shape=shape)
     assert near(played(path)[0].picture, SMALL) and near(next(spread_frames(path))[1], SMALL)
+
+
+def test_a_squeezed_picture_that_does_not_say_so_is_given_its_shape():
+    assert near(played(encode("a.ts", [cv2.resize(SMALL, (160, 240))] * 3), aspect=4 / 3)[0].picture, SMALL)
+
+
+def test_a_file_ends_whatever_its_decoder_raises(monkeypatch, caplog):
+    pictures = [SMALL] * 2
+    monkeypatch.setattr(Video, "picture", lambda *_: pictures.pop())
+    assert len(played(encode("a.ts", [SMALL] * 5), loop=True)) == 2 and "IndexError" in caplog.text
 
 
 def test_a_phones_video_is_turned_upright():
@@ -202,7 +212,7 @@ def test_a_video_on_a_web_server_is_played_whole():
         assert len(played(f"http://{host}/a.mp4")) == 9
 
 
-def test_motion_jpeg_that_repeats_one_frame_is_lost(impatient):
+def test_motion_jpeg_that_repeats_one_frame_is_lost(impatient, caplog):
     def parts():
         jpeg = encode_picture(SMALL)
         while not time.sleep(0.04):
@@ -213,7 +223,7 @@ def test_motion_jpeg_that_repeats_one_frame_is_lost(impatient):
         with closing(feed):
             feed.start()
             until(lambda: feed.notices)
-            assert near(feed.take().picture, SMALL) and list(feed.notices) == ["camera_lost"]
+            assert list(feed.notices) == ["camera_lost"] and "frozen" in caplog.text and not feed.take()
 
 
 def test_a_still_scene_with_key_frames_far_apart_is_never_lost(impatient):
@@ -223,22 +233,35 @@ def test_a_still_scene_with_key_frames_far_apart_is_never_lost(impatient):
     assert "camera_lost" not in got and np.array_equal(got[-1].picture, got[-12].picture)
 
 
-def test_a_silent_socket_is_reported_without_waiting_for_the_decoder(monkeypatch):
-    monkeypatch.setattr(feeds, "TIMEOUT", 0.5)
-    monkeypatch.setattr(video, "TIMEOUT", 600)
+@pytest.fixture
+def falling_silent():
+    """The URL of a stream that gives 29 frames, and then holds its socket open."""
     path, over = encode("a.ts", [SMALL] * 30), threading.Event()
 
-    def falling_silent():
+    def chunks():
         yield from broadcast(path)
         over.wait()
 
-    with answering("video/mp2t", falling_silent) as host:
-        (feed,) = open_feeds([SourceSpec(source=f"http://{host}/live")])
-        with closing(feed):
-            feed.start()
-            until(feed.take)
-            until(lambda: not feed.take() and "camera_lost" in feed.notices)
-            over.set()
+    with answering("video/mp2t", chunks) as host:
+        yield f"http://{host}/live"
+        over.set()
+
+
+def test_a_silent_socket_is_reported_without_waiting_for_the_decoder(falling_silent, monkeypatch):
+    monkeypatch.setattr(feeds, "TIMEOUT", 1.0)
+    monkeypatch.setattr(video, "TIMEOUT", 600)
+    (feed,) = open_feeds([SourceSpec(source=falling_silent)])
+    with closing(feed):
+        feed.start()
+        until(feed.take)
+        until(lambda: not feed.take() and "camera_lost" in feed.notices)
+
+
+def test_what_ffmpeg_held_back_is_no_sign_of_life(falling_silent, impatient):
+    packets = []
+    with closing(Video(falling_silent)) as stream, pytest.raises(SourceError, match="stopped giving frames"):
+        packets.extend(stream.packets())
+    assert 20 < len(packets) < 29
 
 
 def test_a_dead_camera_holds_up_no_other(monkeypatch):

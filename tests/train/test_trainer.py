@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 from pyraface import PyrafaceError
+from pyraface.train import loader
 from pyraface.train.trainer import CHECKPOINT, Phase, Trainer, choose_device
 from scripts.servers import free_port
 from tests.helpers import execute
@@ -74,3 +76,21 @@ def test_the_device_is_the_one_asked_for_and_must_exist(one_gpu, monkeypatch):
     monkeypatch.setitem(os.environ, "LOCAL_RANK", "1")
     with pytest.raises(PyrafaceError, match=r"no cuda:1.*--device cpu"):
         choose_device(None)
+
+
+@pytest.mark.parametrize("system", ["darwin", "win32"])
+def test_where_processes_are_spawned_batches_are_made_in_place(one_gpu, monkeypatch, system):
+    """A phase's closures cannot be pickled, so no loader may start there."""
+    monkeypatch.setattr(loader, "sys", SimpleNamespace(platform=system))
+    assert Trainer().loaders == 0
+    with pytest.raises(PyrafaceError, match="leave --loaders out"):
+        Trainer(loaders=2)
+
+
+def test_loaders_fork_whatever_pythons_default_is():
+    before = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("spawn", force=True)
+    try:
+        assert list(loader.ahead(lambda step: step * 2, range(3), 1)) == [0, 2, 4]
+    finally:
+        multiprocessing.set_start_method(before, force=True)
