@@ -12,11 +12,14 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from PIL import Image, ImageOps
 
 from pyraface import PyrafaceError, read_picture
 from pyraface.edge.media import albums
 from pyraface.edge.media.file_names import name_in_file
+from pyraface.edge.media.overlay import label
 from pyraface.edge.media.pictures import encode_picture, turned
 from tests.helpers import ANN, BEA, head, portrait, pyraface, save, scene, variant
 
@@ -284,9 +287,32 @@ def test_a_link_back_to_its_own_folder_is_not_followed():
     assert len(albums.list_items("people")) == 1
 
 
-def test_names_in_any_script_are_drawn(program):
-    from pyraface.edge.media.overlay import label
+def write_font(path, letters):
+    """Each letter is a bar of its own height."""
+    builder, glyphs = FontBuilder(1000), {}
+    for number, name in enumerate([".notdef", *(f"u{ord(letter):X}" for letter in letters)], 1):
+        pen = TTGlyphPen(None)
+        pen.moveTo((0, 0)), pen.lineTo((0, 90 * number)), pen.lineTo((500, 90 * number)), pen.lineTo((500, 0))
+        pen.closePath()
+        glyphs[name] = pen.glyph()
+    builder.setupGlyphOrder(list(glyphs))
+    builder.setupCharacterMap({ord(letter): f"u{ord(letter):X}" for letter in letters})
+    builder.setupGlyf(glyphs)
+    builder.setupHorizontalMetrics(dict.fromkeys(glyphs, (600, 0)))
+    builder.setupHorizontalHeader(ascent=800, descent=-200)
+    builder.setupNameTable({"familyName": path.stem, "styleName": "Regular"})
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(path)
 
+
+def test_names_in_any_script_are_drawn_in_the_font_that_has_them(program, tmp_path, monkeypatch):
     program("fc-match")
+    write_font(tmp_path / "Latin.ttf", "Zoëé")
+    write_font(tmp_path / "Han.ttf", "李明王芳")
+    Path("fonts.conf").write_text(
+        f"<fontconfig><dir>{tmp_path}</dir><cachedir>{tmp_path}/cache</cachedir></fontconfig>"
+    )
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
     for first, second in (("李明", "王芳"), ("Zoë", "Zoé")):  # missing glyphs would be one and the same box
         assert not np.array_equal(label(first, 20, (0, 0, 0)), label(second, 20, (0, 0, 0)))
