@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import cast
 
 import av
 import cv2
@@ -22,6 +23,7 @@ from pyraface.edge.urls import ESCAPES, escaped, host_of, is_url
 KEY_FRAME_WAIT = 120.0  # seconds for which a stream may send data before its first picture
 SNAPSHOTS = 5.0  # a second, unless another rate is asked for
 NOT_A_VIDEO = "empty, truncated or not a video; copy it again"
+_TO_VIDEO_RANGE = ((219 / 255, 16), *[(224 / 255, 128 * 31 / 255)] * 2)  # gain and offset for Y, U and V
 
 
 class Video(Source):
@@ -42,6 +44,7 @@ class Video(Source):
             self.close()
             raise SourceError("holds no video that can be decoded" if remote else NOT_A_VIDEO)
         self._stream, self._codec, self._converter = stream, stream.codec_context, VideoReformatter()
+        self._planes = np.empty(0, np.uint8)  # kept, as fresh memory for each frame is slow
         self.still = is_still(self._container)
         has_length = (self._container.duration or 0) > 0 and not self.still
         self.finite = not remote or (source.lower().startswith("http") and has_length)
@@ -103,13 +106,26 @@ class Video(Source):
             return []
 
     def picture(self, frame: av.VideoFrame) -> np.ndarray:
-        width, height = frame.width, frame.height
-        if frame.format.name == "yuv420p" and frame.color_range != ColorRange.JPEG and width % 2 == height % 2 == 0:
-            picture = cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2BGR_I420)  # in a fifth of FFmpeg's time
+        if frame.format.name in ("yuv420p", "yuvj420p") and frame.width % 2 == frame.height % 2 == 0:
+            picture = self._from_planes(frame)
         else:
             picture = np.ascontiguousarray(self._converter.reformat(frame, format="bgr24", threads=1).to_ndarray())
         shape = float(self._stream.sample_aspect_ratio or self._codec.sample_aspect_ratio or 1)
         return turned(squared(picture, shape) if 1 / 4 <= shape <= 4 else picture, -frame.rotation)
+
+    def _from_planes(self, frame: av.VideoFrame) -> np.ndarray:
+        """Nearly every camera's format. OpenCV converts it faster than PyAV does, but only from video range."""
+        width, height = frame.width, frame.height
+        if self._planes.shape != (height * 3 // 2, width):
+            self._planes = np.empty((height * 3 // 2, width), np.uint8)
+        places = self._planes[:height], *self._planes[height:].reshape(2, height // 2, width // 2)
+        for plane, place, (gain, offset) in zip(frame.planes, places, _TO_VIDEO_RANGE):
+            values = np.frombuffer(cast(bytes, plane), np.uint8).reshape(len(place), -1)[:, : plane.width]
+            if frame.color_range == ColorRange.JPEG:
+                cv2.convertScaleAbs(values, place, gain, offset)
+            else:
+                place[:] = values
+        return cv2.cvtColor(self._planes, cv2.COLOR_YUV2BGR_I420)
 
     def close(self) -> None:
         self._container.close()

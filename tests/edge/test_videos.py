@@ -74,6 +74,16 @@ def test_pixels_are_made_square(name, size, shape):
     assert near(played(path)[0].picture, SMALL) and near(next(spread_frames(path))[1], SMALL)
 
 
+@pytest.mark.parametrize("layout", ["yuv420p", "yuvj420p", "yuvj422p", "yuv420p10le"])
+def test_colours_hold_in_every_range_and_layout(layout):
+    colours = np.array([[(0, 0, 0), (255, 255, 255), (40, 90, 200), (220, 60, 30)]], np.uint8)
+    bars = av.VideoFrame.from_ndarray(colours.repeat(32, 0).repeat(32, 1), "bgr24")
+    with av.open("a.mkv", "w") as container:
+        stream = container.add_stream("libx264", 25, {"qp": "1"}, width=128, height=32, pix_fmt=layout)
+        container.mux(stream.encode(bars) + stream.encode(None))
+    assert np.abs(played("a.mkv")[0].picture[16, 16::32].astype(int) - colours[0]).max() <= 4
+
+
 def test_a_squeezed_picture_that_does_not_say_so_is_given_its_shape():
     assert near(played(encode("a.ts", [cv2.resize(SMALL, (160, 240))] * 3), aspect=4 / 3)[0].picture, SMALL)
 
