@@ -67,9 +67,10 @@ def distil_run(
     seed: int = 0,
     start: Path | None = None,
     loaders: int | None = None,
+    device: str | None = None,
 ) -> Run:
     job = f"{config} {teacher} {start} {hashlib.sha256(faces[::16].tobytes()).hexdigest()}"
-    trainer = Trainer(folder, seed, job, save_seconds=60, loaders=loaders)
+    trainer = Trainer(folder, seed, job, save_seconds=60, loaders=loaders, device=device)
     labeller = Teacher(*teacher, Preprocess(), 1 if trainer.loaders else torch.get_num_threads())
     model = PCNN(replace(LARGE, dimensions=labeller.dimensions)) if start is None else Run.load(start).model
     if not isinstance(model, PCNN) or model.config.channels != 3:
@@ -90,12 +91,20 @@ def embedder_run(model: PCNN, faces: np.ndarray, trainer: Trainer) -> Run:
 
 
 def detector_run(
-    sources: list[Path], teacher: Path, config: DetectorConfig, folder: Path, seed: int = 0, loaders: int | None = None
+    sources: list[Path],
+    teacher: Path,
+    config: DetectorConfig,
+    folder: Path,
+    seed: int = 0,
+    loaders: int | None = None,
+    device: str | None = None,
 ) -> Run:
     scenes = load_scenes(sources, YuNet(teacher.read_bytes()))
     if not all(any(scene.sure for scene in scenes if scene.split == split) for split in ("train", "validation")):
         raise PyrafaceError("too few scenes with faces to train and validate a detector; give hundreds at the least")
-    trainer = Trainer(folder, seed, f"{config} {sources} {len(scenes)}", save_seconds=60, loaders=loaders)
+    trainer = Trainer(
+        folder, seed, f"{config} {sources} {len(scenes)}", save_seconds=60, loaders=loaders, device=device
+    )
     nets = DetectorNets()
     train_detector(nets, scenes, config, trainer)
     run = scored_detector(nets, scenes)

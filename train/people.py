@@ -155,10 +155,10 @@ def _check(data: Dataset, recipe: Recipe) -> None:
         raise PyrafaceError("the built-in model learnt lighting from raw pixels; use --lighting with --scratch")
 
 
-def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None) -> Run:
+def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None, device: str | None = None) -> Run:
     """Train, test and calibrate. With a folder, the run is written there, and resumes from it after a kill."""
     _check(data, recipe)
-    trainer = Trainer(folder, recipe.seed, f"{recipe} {data.digest()}")
+    trainer = Trainer(folder, recipe.seed, f"{recipe} {data.digest()}", device=device)
     learner = Learner(data, recipe, trainer, recipe.network)
     history, thresholds = dict(trainer.history), None
     # The cohort is of aligned faces, so it says little of strangers who are cropped another way.

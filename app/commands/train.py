@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.models.input_styles import STYLES
 
 STEPS = within(int, 1, 1e8)
+WHERE = ("loaders", "device")
 
 
 def register(commands: Commands) -> None:
@@ -20,6 +22,7 @@ def register(commands: Commands) -> None:
         parser = networks.add(name, run, summary, f"pyraface train {name} {example} --out runs/{name}")
         parser.add_argument("--out", type=path, default=Path("runs", name), metavar="RUN", help=f"(runs/{name})")
         parser.add_argument("--seed", type=within(int, 0, 2**32 - 1), default=0, metavar="N")
+        parser.add_argument("--device", type=_device, help="cpu, cuda or cuda:N (default: a GPU if there is one)")
         parser.set_defaults(heavy=True)
         return parser
 
@@ -61,6 +64,12 @@ def register(commands: Commands) -> None:
         parser.add_argument("--loaders", type=within(int, 0, 256), metavar="N", help=summary)
 
 
+def _device(text: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", text):
+        raise argparse.ArgumentTypeError("expected cpu, cuda or cuda:N")
+    return text
+
+
 def _hint(text: str) -> tuple[int, str]:
     level, _, tensor = text.partition("=")
     if level not in ("1", "2", "3", "4") or not tensor:
@@ -92,7 +101,7 @@ def people(arguments: Arguments) -> None:
         raise PyrafaceError(f"{arguments.out} is a file; give --out a folder")
     recipe = Recipe(**_given(arguments, "network", "seed", "classic", "scratch", "joint", "lighting", "effort"))
     data = load_dataset(arguments.data, arguments.rotation, arguments.align, arguments.trust, recipe.pretrained)
-    metrics = train_people(data, recipe, arguments.out).metrics
+    metrics = train_people(data, recipe, arguments.out, arguments.device).metrics
     lines = [f"test error {metrics['test_error']:.2%} on {metrics['photos']['test']} held-out photos"]
     if comparison := metrics["comparison"]:
         lines.append(f"{'':10}{'validation: error':>18}{'named':>8}{'test: error':>14}{'named':>8}")
@@ -111,7 +120,9 @@ def distil(arguments: Arguments) -> None:
     config = DistilConfig(**_given(arguments, "steps", "batch", "fresh", "memory"))
     teacher = (arguments.teacher, STYLES[arguments.input_style], dict(arguments.hint))
     faces = load_faces(arguments.data)
-    run = distil_run(faces, teacher, config, arguments.out, arguments.seed, arguments.start, arguments.loaders)
+    run = distil_run(
+        faces, teacher, config, arguments.out, arguments.seed, arguments.start, **_given(arguments, *WHERE)
+    )
     _report(arguments, run.metrics, [f"cosine with the teacher on held-out faces: {run.metrics['teacher_cosine']:.3f}"])
 
 
@@ -120,7 +131,9 @@ def detector(arguments: Arguments) -> None:
     from pyraface.train.detector import DetectorConfig
 
     config = DetectorConfig(**_given(arguments, "proposer_steps", "refiner_steps"))
-    run = detector_run(arguments.data, arguments.teacher, config, arguments.out, arguments.seed, arguments.loaders)
+    run = detector_run(
+        arguments.data, arguments.teacher, config, arguments.out, arguments.seed, **_given(arguments, *WHERE)
+    )
     metrics = run.metrics
     line = f"{metrics['recall']:.1%} found, with {metrics['false_boxes_in_100_scenes']:.1f} false boxes in 100 scenes"
     _report(arguments, metrics, [line])

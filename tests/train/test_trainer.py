@@ -10,7 +10,7 @@ from pyraface import PyrafaceError
 from pyraface.train import loader
 from pyraface.train.trainer import CHECKPOINT, Phase, Trainer, choose_device
 from scripts.servers import free_port
-from tests.helpers import execute
+from tests.helpers import execute, pyraface
 
 TWO_PHASES = """
 import torch
@@ -94,3 +94,8 @@ def test_loaders_fork_whatever_pythons_default_is():
         assert list(loader.ahead(lambda step: step * 2, range(3), 1)) == [0, 2, 4]
     finally:
         multiprocessing.set_start_method(before, force=True)
+
+
+def test_the_command_passes_its_device_on(data):
+    assert "no cuda:99" in pyraface("train", "lenet", data / "olivettifaces.gif", "--device", "cuda:99").err
+    assert "expected cpu" in pyraface("train", "lenet", "people", "--device", "gpu").err
