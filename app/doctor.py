@@ -103,7 +103,7 @@ def _runtimes(path: Path | None) -> Iterator[Finding]:
     yield Finding(
         "ok", "bundle", f"{path or 'built-in'}: {bundle.manifest.network}, {size / 1e6:.1f} MB, checksums match"
     )
-    if bundle.manifest.thresholds is None:
+    if bundle.manifest.closed_set:
         yield Finding("note", "bundle", "closed-set: it names every stranger", "export it with --strangers")
     for runtime in ("auto", "onnx") if find_spec("onnxruntime") else ("auto",):
         model, blank = Model(bundle, runtime), np.zeros((112, 112, 3), np.uint8)

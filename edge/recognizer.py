@@ -23,12 +23,11 @@ from pyraface.edge.store.reach import Reach, history_path
 from pyraface.edge.store.roster import Roster
 from pyraface.edge.store.visits import Visits
 from pyraface.edge.tracking.tracker import Tracker
-from pyraface.edge.vision.cutouts import Cutout
+from pyraface.edge.vectors import unit
+from pyraface.edge.vision.cutouts import Observation
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.parallel import on_all_cores
 from pyraface.edge.vision.sideways import any_way_up
-
-Embedded = list[tuple[Cutout, np.ndarray]]
 
 
 class Recognizer:
@@ -91,26 +90,26 @@ class Recognizer:
     def identify(self, photo: Picture) -> list[Face]:
         """The faces in one picture, the largest first, with no memory of the last."""
         photo = as_bgr(photo)
-        return self._named(self._embedded(self.model, photo), photo.shape)
+        return self._named(self._observed(self.model, photo), photo.shape)
 
     def identify_files(self, items: Iterable[Item]) -> Iterator[tuple[Item, list[Face] | PyrafaceError]]:
         """`identify` for many files, in order, decoded on all cores. A bad file gives its error."""
 
-        def work(model: Model, item: Item) -> tuple[Item, tuple[Embedded, tuple[int, ...]] | PyrafaceError]:
+        def work(model: Model, item: Item) -> tuple[Item, tuple[list[Observation], tuple[int, ...]] | PyrafaceError]:
             try:
                 if item.is_video:
                     raise PyrafaceError("is a video; use `edge-run --source` for it")
                 photo = item.picture()
             except PyrafaceError as error:
                 return item, error
-            return item, (self._embedded(model, photo), photo.shape)
+            return item, (self._observed(model, photo), photo.shape)
 
         for item, result in on_all_cores(self.model, work, items):
             yield item, result if isinstance(result, PyrafaceError) else self._named(*result)
 
     def track(self, frame: Picture, time: float | None = None) -> list[Face]:
         """The faces in the next frame of a stream. Give `time`, in seconds, unless it has 30 frames a second."""
-        return self.tracker.update(as_bgr(frame), time)
+        return self.tracker.update(frame, time)
 
     @property
     def events(self) -> list[Event]:
@@ -184,14 +183,14 @@ class Recognizer:
             remedy = "export it with --no-people, and enrol those whom you want"
             raise PyrafaceError(f"{clean_name(name)} is carried by the bundle {self.model.bundle.path}; {remedy}")
 
-    def _embedded(self, model: Model, photo: np.ndarray) -> Embedded:
+    def _observed(self, model: Model, photo: np.ndarray) -> list[Observation]:
         found = any_way_up(model, photo, model.find(photo, self.min_face), self.min_face)
-        return [(cutout, model.embed(cutout.crop)) for cutout in found]
+        return list(map(model.observe, found))
 
-    def _named(self, embedded: Embedded, shape: tuple[int, ...]) -> list[Face]:
+    def _named(self, observations: list[Observation], shape: tuple[int, ...]) -> list[Face]:
         matcher, faces = self.roster.matcher(), []
-        for (detection, _, problem), vector in embedded:
-            verdict = matcher.match(vector)
-            box, name = detection.box.clipped(shape[1], shape[0]), None if problem else verdict.name
-            faces.append(Face(box, detection.landmarks, name, verdict.score, vector, problem))
+        for detection, _, vector, problem in observations:
+            evidence = matcher.match(vector)
+            box, name = detection.box.clipped(shape[1], shape[0]), None if problem else evidence.name
+            faces.append(Face(box, detection.landmarks, name, evidence.score, unit(vector), problem))
         return faces

@@ -11,10 +11,10 @@ import numpy as np
 class Face:
     box: tuple[int, int, int, int]  # x, y, width, height
     landmarks: np.ndarray = field(repr=False)  # (5, 2): eyes, nose, mouth corners, the picture's left first
-    name: str | None  # None for a stranger, and for a face that cannot be judged
+    name: str | None  # None for a stranger, and for a face that is unusable
     score: float  # the cosine with the nearest enrolled person
     embedding: np.ndarray = field(repr=False)  # unit length
-    problem: str | None = None  # why it cannot be judged, with the remedy
+    problem: str | None = None  # why it is unusable, with the remedy
     track: int | None = None  # the visit, in a stream
 
     def to_json(self) -> dict[str, Any]:
@@ -32,7 +32,7 @@ class Event:
     box: tuple[int, int, int, int] | None = None
     camera: str | None = None
     crop: np.ndarray | None = field(default=None, repr=False)  # the visit's best view; never part of the JSON
-    problem: str | None = None  # why even that view cannot be judged
+    problem: str | None = None  # why even that view is unusable
     time: datetime = field(default_factory=lambda: datetime.now(timezone.utc))  # for `left`, when last seen
     visit: str | None = None  # an id that is never reused
     began: datetime | None = None  # when the visit's face was first seen

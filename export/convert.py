@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +26,10 @@ def convert(
     networks: dict[str, tuple[onnx.ModelProto, list[np.ndarray]]],
     int8: bool,
     measure: Callable[[Bundle], list[gate.Row]],
+    methods: Sequence[str] = tuple(CALIBRATIONS),
 ) -> list[gate.Row]:
     """Add the networks' files to the bundle, trying each way of calibrating until one passes the gate."""
-    for calibration in CALIBRATIONS if int8 else ("float",):
+    for calibration in methods if int8 else ("float",):
         for name, (graph, pictures) in networks.items():
             plain = for_device(graph, any_size=name == "proposer")
             final = for_device(quantise(graph, pictures, calibration), name == "proposer") if int8 else plain

@@ -10,6 +10,7 @@ from pyraface.edge.evaluation.metrics import error_rate, nearest, templates
 from pyraface.edge.media.pictures import decode_picture
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.runtimes import open_runtime
+from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Box
 from pyraface.edge.vision.cascade import DETECTOR_NETS, Cascade
 from pyraface.edge.vision.model import Model
@@ -47,7 +48,7 @@ def measure_embedder(bundle: Bundle, data: Dataset, precision: str) -> list[Row]
     for runtime, kind in _variants(precision):
         model = Model(bundle, runtime, precision=kind)
         enrolled, start = templates(model.embed_all(known), labels), time.process_time()
-        vectors = model.embed_all(held)
+        vectors = unit(model.embed_all(held))
         spent = 1000 * (time.process_time() - start) / len(held)
         guesses = nearest(enrolled, vectors)
         reference = reference or (guesses, vectors)

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.identity.bundled import read_calibration
 from pyraface.edge.models.bundle import Bundle, Manifest
 from pyraface.edge.models.input_styles import STYLES, InputStyle
 from pyraface.edge.models.preprocess import Preprocess
@@ -21,7 +22,7 @@ from pyraface.edge.vision.cascade import DETECTOR_NETS
 from pyraface.edge.vision.model import YUNET, Model
 from pyraface.edge.vision.yunet import YuNet
 from pyraface.export.graph import PIXELS, dimensions, without_unused_opsets
-from pyraface.export.strangers import add_cohort, calibrate_bundle, load_strangers
+from pyraface.export.strangers import calibrate_bundle, load_strangers
 from pyraface.export.to_tflite import to_tflite
 from pyraface.export.zoo import ZOO, obtain
 
@@ -78,12 +79,14 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
         raise PyrafaceError(f"{given}: ONNX Runtime cannot run it ({error}); export it with a newer opset") from None
     if strangers:
         calibrate_foreign(bundle, *load_strangers(strangers))
-    elif not closed_set:
+    elif named:
         with np.load(SFACE_TABLE) as measured:
-            manifest.thresholds = json.loads(str(measured["thresholds"]))
+            manifest.calibration = json.loads(str(measured["calibration"]))
             bundle.add_array("centre", measured["centre"])
-            add_cohort(bundle, measured["cohort"])
+            bundle.add_array("cohort", measured["cohort"])
         manifest.embedder += "-centred"
+    else:
+        calibrate_bundle(bundle, None)
     return bundle
 
 
@@ -93,7 +96,7 @@ def calibrate_foreign(bundle: Bundle, crops: list[np.ndarray], labels: np.ndarra
     centre = np.mean([model.embedder(model.preprocess(crop)).ravel() for crop in crops], 0)
     bundle.add_array("centre", centre)
     bundle.manifest.embedder += "-" + hashlib.sha256(centre.tobytes()).hexdigest()[:8]
-    calibrate_bundle(bundle, crops, labels)
+    calibrate_bundle(bundle, None, (crops, labels))
 
 
 def _wrapped(content: bytes, style: InputStyle, name: str) -> tuple[bytes, tuple[int, int]]:
@@ -147,10 +150,9 @@ def pack(
     """Write a bundle from ready-made parts. What is not given is built in."""
     bundle = foreign_embedder(embedder, style, strangers, closed_set) if embedder else builtin_embedder()
     add_detector(bundle, detector)
-    if closed_set:
-        bundle.manifest.thresholds = None
-    elif strangers and not embedder:
-        bundle.discard("cohort.npy")
-        calibrate_bundle(bundle, *load_strangers(strangers))
+    bundle.manifest.closed_set = closed_set
+    if strangers and not embedder:
+        calibration = read_calibration(bundle.manifest.calibration, bundle.array("cohort"))
+        calibrate_bundle(bundle, calibration, load_strangers(strangers))
     bundle.save(out)
     return bundle

@@ -1,22 +1,26 @@
-"""Calibrate a bundle's threshold on photos of people who were neither trained on nor enrolled."""
+"""Calibrate a bundle on photos of people who were neither trained on nor enrolled."""
 
 from pathlib import Path
 
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity.thresholds import calibrate
+from pyraface.edge.identity.bundled import add_calibration, carried_templates
+from pyraface.edge.identity.calibration import Calibration
+from pyraface.edge.identity.fitting import with_strangers
+from pyraface.edge.identity.world import against_the_world
 from pyraface.edge.media.albums import Item, list_items, list_people
 from pyraface.edge.models.bundle import Bundle
-from pyraface.edge.vectors import unit
 from pyraface.edge.vision.model import Model
 from pyraface.train.data import aligned_crops, ready_crops
 
 FEWEST_PEOPLE, FEWEST_PHOTOS, MOST_PHOTOS = 8, 50, 3000
-COHORT = 500  # with this many people, their vectors also go into the bundle, to set each person's threshold
+COHORT = 500  # so many people stand for the world, and are the cohort of a bundle that has none
+
+Strangers = tuple[list[np.ndarray], np.ndarray]  # crops, and the number of each one's person
 
 
-def load_strangers(path: Path) -> tuple[list[np.ndarray], np.ndarray]:
+def load_strangers(path: Path) -> Strangers:
     """Crops and labels from a folder or zip: a subfolder a person, or loose photos that are each someone else."""
     items = list_items(path)
     people: dict[str, list[Item]]
@@ -34,19 +38,17 @@ def load_strangers(path: Path) -> tuple[list[np.ndarray], np.ndarray]:
     return crops, np.repeat(np.arange(len(found)), [len(own) for own in found.values()])
 
 
-def add_cohort(bundle: Bundle, vectors: np.ndarray) -> None:
-    """Only directions matter, so each vector is stretched to fill int8."""
-    vectors = vectors.astype(np.float32)
-    bundle.add_array("cohort", (vectors * (127 / np.abs(vectors).max(1, keepdims=True))).round().astype(np.int8))
-
-
-def calibrate_bundle(bundle: Bundle, crops: list[np.ndarray], labels: np.ndarray) -> None:
-    vectors, people = Model(bundle).embed_all(crops), bundle.array("people")
-    if not vectors.any(1).all():
-        raise PyrafaceError("the embedder gives zero or NaN vectors; check the file and its --input-style")
-    count = int(labels.max()) + 1
-    enrolled = vectors[:0] if people is None else unit(people)
-    thresholds = calibrate(vectors, labels, enrolled, f"{len(crops)} photos of {count} strangers", count >= COHORT)
-    bundle.manifest.thresholds = thresholds.to_json()
-    if count >= COHORT:
-        add_cohort(bundle, vectors)
+def calibrate_bundle(bundle: Bundle, calibration: Calibration | None, strangers: Strangers | None = None) -> None:
+    """Write a calibration that holds for what it held for before, for these strangers, and for the wide world."""
+    model, enrolled = Model(bundle), carried_templates(bundle)
+    if strangers:
+        crops, people = strangers
+        vectors, count = model.embed_all(crops), len(np.unique(people))
+        if not vectors.any(1).all():
+            raise PyrafaceError("the embedder gives zero or NaN vectors; check the file and its --input-style")
+        as_cohort = count >= COHORT and not (calibration and len(calibration.cohort))
+        source = f"{len(crops)} photos of {count} strangers"
+        calibration = with_strangers(calibration, vectors, people, enrolled, source, as_cohort)
+    if calibration is None or not len(calibration.cohort):
+        calibration = against_the_world(model, calibration, enrolled)
+    add_calibration(bundle, calibration)

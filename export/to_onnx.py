@@ -6,6 +6,7 @@ from typing import Any
 
 import onnx
 import torch
+from onnx import numpy_helper
 from torch import nn
 
 from pyraface.export.graph import fold_scale
@@ -28,4 +29,17 @@ def to_onnx(module: nn.Module, shape: tuple[int, ...]) -> onnx.ModelProto:
     for part in parts:
         del part.metadata_props[:]  # stack traces, with the paths of the user's machine
     fold_scale(model, 1 / 256)
+    _means_as_pools(graph)
     return model
+
+
+def _means_as_pools(graph: onnx.GraphProto) -> None:
+    """PyTorch writes the mean of a map as a reduction, but ONNX Runtime has an int8 kernel only for the pool."""
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "ReduceMean" and set(numpy_helper.to_array(constants[node.input[1]]) % 4) == {2, 3}:
+            node.op_type = "GlobalAveragePool"
+            del node.input[1:], node.attribute[:]
+    used = {name for node in graph.node for name in node.input}
+    for name in constants.keys() - used:
+        graph.initializer.remove(constants[name])

@@ -16,7 +16,7 @@ from pyraface.export.flatbuffer import Quantisation, Tensor, Writer, options
 from pyraface.export.graph import dimensions
 
 PLACEHOLDER = 64  # the stored height and width of a network that takes any size
-TANH = Quantisation((1 / 128,))  # the only output scale that TFLite's tanh has
+TANH, SIGMOID = Quantisation((1 / 128,)), Quantisation((1 / 256,), -128)  # TFLite has no other output scales for these
 
 
 def to_tflite(model: onnx.ModelProto) -> bytes:
@@ -79,7 +79,9 @@ class _Lowering:
         return self.writer.operator(name, inputs, self._shape(node), inputs[0].quantisation, table)
 
     def _lower_QuantizeLinear(self, node: NodeProto, x: Tensor) -> Tensor:
-        wanted = self._scale(node)
+        return self._rescaled(x, self._scale(node))
+
+    def _rescaled(self, x: Tensor, wanted: Quantisation | None) -> Tensor:
         return x if x.quantisation == wanted else self.writer.operator("QUANTIZE", [x], x.shape, wanted)
 
     def _lower_DequantizeLinear(self, node: NodeProto, x: Tensor) -> Tensor:
@@ -143,6 +145,26 @@ class _Lowering:
 
     def _lower_Relu(self, node: NodeProto, x: Tensor) -> Tensor:
         return self._emit(node, "RELU", [x])
+
+    def _lower_LeakyRelu(self, node: NodeProto, x: Tensor) -> Tensor:
+        return self._emit(node, "LEAKY_RELU", [x], options("LeakyRelu", alpha=_attributes(node).get("alpha", 0.01)))
+
+    def _lower_Mul(self, node: NodeProto, x: Tensor) -> Tensor:
+        if node.input[1] not in self.tensors:
+            raise _refuse(node, "multiplying by a constant is not supported")
+        return self._emit(node, "MUL", [x, self.tensors[node.input[1]]], options("Mul"))
+
+    def _lower_Sigmoid(self, node: NodeProto, x: Tensor) -> Tensor:
+        return self.writer.operator("LOGISTIC", [x], x.shape, x.quantisation and SIGMOID)
+
+    def _lower_GlobalAveragePool(self, node: NodeProto, x: Tensor) -> Tensor:
+        return self._emit(node, "MEAN", [x, self.writer.integers((1, 2))], options("Reducer", keepDims=True))
+
+    def _lower_Concat(self, node: NodeProto, x: Tensor) -> Tensor:
+        if _attributes(node)["axis"] != 1:
+            raise _refuse(node, "only channels can be joined")
+        parts = [self._rescaled(self.tensors[name], self.scales.get(node.output[0])) for name in node.input]
+        return self._emit(node, "CONCATENATION", parts, options("Concatenation", axis=3))
 
     def _lower_Tanh(self, node: NodeProto, x: Tensor) -> Tensor:
         return self.writer.operator("TANH", [x], x.shape, x.quantisation and TANH)

@@ -1,24 +1,24 @@
-"""Measure the threshold table that `pyraface export --embedder sface` ships with."""
+"""Fit the calibration that `pyraface export --embedder sface` ships with."""
 
-import argparse
 import json
 
 import numpy as np
 
-from pyraface.export.pack import SFACE_TABLE, calibrate_foreign, foreign_embedder
-from scripts.data import fairface_half
+from pyraface.edge.identity.bundled import add_calibration
+from pyraface.export.pack import SFACE_TABLE
+from scripts.calibrate import fit
+from scripts.references import reference
+from scripts.strangers import fairface_half
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", nargs="?", default="sface", help="SFace's int8bq file (default: download it)")
-    bundle = foreign_embedder(parser.parse_args().file, None, None, closed_set=True)
-    crops, _ = fairface_half(report=False)
-    calibrate_foreign(bundle, crops, np.arange(len(crops)))
-    cohort, centre = bundle.array("cohort"), bundle.array("centre")
-    assert cohort is not None and centre is not None
-    table = json.dumps(bundle.manifest.thresholds)
-    np.savez_compressed(SFACE_TABLE, thresholds=table, centre=centre, cohort=cohort.astype(np.int8))
+    model = reference("sface")
+    model.bundle.manifest.embedder += "-anew"  # so that no vectors of an earlier centre are taken from the cache
+    model.centre = np.mean([model.embedder(model.preprocess(crop)).ravel() for crop in fairface_half(False)[0]], 0)
+    add_calibration(model.bundle, fit(model))
+    cohort, fields = model.bundle.array("cohort"), json.dumps(model.bundle.manifest.calibration)
+    assert cohort is not None
+    np.savez_compressed(SFACE_TABLE, calibration=fields, centre=model.centre, cohort=cohort.astype(np.int8))
 
 
 if __name__ == "__main__":

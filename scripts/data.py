@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pyraface.edge.media.albums import list_items, list_people
+from pyraface.edge.media.albums import list_people
 from pyraface.edge.sources.sampling import spread_frames
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,13 +26,6 @@ def table(archive: str, name: str) -> list[dict[str, str]]:
 
 def lfw_pairs() -> str:
     return zipfile.Path(DATA / "lfw.zip", "pairs.txt").read_text()
-
-
-def fairface_half(report: bool) -> tuple[list[np.ndarray], list[dict[str, str]]]:
-    """Aligned strangers and their labels. One half calibrates; the other is only ever reported on."""
-    labels = {row["file"]: row for row in table("fairface-aligned-val.zip", "labels.csv")}
-    items = list_items(DATA / "fairface-aligned-val.zip")[report::2]
-    return [item.picture() for item in items], [labels[item.parts[-1]] for item in items]
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -10,27 +9,30 @@ import numpy as np
 
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.evaluation.metrics import fold_accuracy
-from pyraface.edge.evaluation.protocols import evaluate, read_pairs
+from pyraface.edge.evaluation.protocols import pair_scores, read_pairs
 from pyraface.edge.media.albums import list_items, list_people
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.vision.align import align
 from pyraface.edge.vision.motion import texture
 from pyraface.edge.vision.yunet import YuNet
 from pyraface.train.box_table import published_boxes
 from pyraface.train.detector_score import at_camera_size, score_detector
 from pyraface.train.scenes import split_of
 from scripts import households
-from scripts.data import DATA, YUNET, clips, lfw_pairs, table
+from scripts.data import DATA, YUNET, clips, lfw_pairs
+from scripts.face_sets import photos_of, samples_of
+from scripts.references import REFERENCES, reference
 
 
 def lfw(recognizer: Recognizer) -> Iterator[str]:
-    yield f"LFW: {evaluate(recognizer, DATA / 'lfw.zip')[0]}"
-    rows = table("lfw.zip", "landmarks.csv")
-    points = {row.pop("file"): np.array(list(row.values()), float).reshape(5, 2) for row in rows}
-    pairs, same = read_pairs(list_people(DATA / "lfw.zip")[0], lfw_pairs())
-    vector = cache(lambda item: recognizer.model.embed(align(item.picture(), points["/".join(item.parts)])))
-    accuracy, _ = fold_accuracy(np.array([vector(first) @ vector(second) for first, second in pairs]), same)
-    yield f"LFW with YuNet's landmarks: {accuracy:.2%}"
+    for name, model in {"this model": recognizer.model, **{name: reference(name) for name in REFERENCES}}.items():
+        samples = {}
+        for half in (False, True):
+            embedded = (sample for own in samples_of(model, "lfw", half).values() for sample in own)
+            samples |= dict(zip((photo.file for photo in photos_of(model, "lfw", half)), embedded))
+        pairs, same = read_pairs(list_people(DATA / "lfw.zip")[0], lfw_pairs())
+        sides = [(samples["/".join(first.parts)], samples["/".join(second.parts)]) for first, second in pairs]
+        accuracy, error = fold_accuracy(pair_scores(sides), same)
+        yield f"LFW, {name}: {accuracy:.2%} ± {error:.2%}"
 
 
 def detector(recognizer: Recognizer) -> Iterator[str]:
@@ -70,20 +72,7 @@ def range_of_faces(recognizer: Recognizer) -> Iterator[str]:
         "filling 12 megapixels": [cv2.resize(p[40:240, 117:267], (3000, 4000)) for p in frontal[::4]],
     }
     for title, pictures in cases.items():
-        yield f"found, {title}: {households.share([bool(recognizer.identify(picture)) for picture in pictures])}"
-
-
-def same_camera(recognizer: Recognizer) -> Iterator[str]:
-    model = recognizer.model
-    yield from households.same_camera(model, "clips", *households.clip_photos(model))
-    people = households.photos_of(model, "pointing04.zip")
-    near = ("pan+0", "pan-15", "pan+15")
-    first = {
-        n: [p for p in own if "series1" in p.source and any(k in p.source for k in near)] for n, own in people.items()
-    }
-    yield from households.same_camera(model, "pointing04", people, {name: own[::2] for name, own in first.items()})
-    people = households.photos_of(model, "orl.zip")
-    yield from households.same_camera(model, "orl", people, {name: own[:5] for name, own in people.items()})
+        yield f"found, {title}: {sum(bool(recognizer.identify(picture)) for picture in pictures)} of {len(pictures)}"
 
 
 def textures(recognizer: Recognizer) -> Iterator[str]:
@@ -102,11 +91,15 @@ def textures(recognizer: Recognizer) -> Iterator[str]:
 
 STUDIES: dict[str, Callable[[Recognizer], Iterator[str]]] = {
     "lfw": lfw,
-    "households": lambda r: households.web_households(r.model, households.photos_of(r.model, "lfw.zip")),
+    "web": households.web,
+    "dial": households.dial,
+    "families": households.families,
+    "masks": households.real_masks,
+    "enrolment": households.enrolment,
     "visits": households.stranger_visits,
-    "same-camera": same_camera,
+    "same-camera": households.same_camera,
     "textures": textures,
-    "groups": lambda recognizer: households.groups(recognizer.model),
+    "groups": households.groups,
     "detector": detector,
     "range": range_of_faces,
 }

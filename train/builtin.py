@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +13,25 @@ from pyraface.edge.media.albums import list_items
 from pyraface.edge.media.pictures import encode_picture
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.input_styles import InputStyle
-from pyraface.edge.models.preprocess import CROP, Preprocess
+from pyraface.edge.models.preprocess import CROP
 from pyraface.edge.vision.cascade import PLAUSIBLE, Cascade
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.parallel import on_all_cores
 from pyraface.edge.vision.yunet import YuNet
 from pyraface.train.data import TEST, TRAIN
-from pyraface.train.degrade import degrade, jitter
 from pyraface.train.detector import DetectorConfig, DetectorNets, train_detector
 from pyraface.train.detector_data import Sampler
 from pyraface.train.detector_score import SIDE, Outcome, at_camera_size, score_detector
-from pyraface.train.distil import DistilConfig, distil
-from pyraface.train.layers import as_network
-from pyraface.train.pcnn import LARGE, PCNN
+from pyraface.train.distil import DistilConfig, Distiller
+from pyraface.train.door import at_the_door
+from pyraface.train.equalise import equalise
+from pyraface.train.gated import INPUT, GatedConfig, GatedPyramid
+from pyraface.train.layers import as_network, to_input
 from pyraface.train.report import draw_report
 from pyraface.train.runs import Run
 from pyraface.train.scenes import Scene, load_scenes
 from pyraface.train.teacher import Teacher
 from pyraface.train.trainer import Trainer
-from pyraface.train.whiten import whiten
 
 FALSE_BOXES = 2.0  # in 100 validation scenes; the detector's threshold is the lowest that stays within it
 
@@ -71,23 +71,25 @@ def distil_run(
 ) -> Run:
     job = f"{config} {teacher} {start} {hashlib.sha256(faces[::16].tobytes()).hexdigest()}"
     trainer = Trainer(folder, seed, job, save_seconds=60, loaders=loaders, device=device)
-    labeller = Teacher(*teacher, Preprocess(), 1 if trainer.loaders else torch.get_num_threads())
-    model = PCNN(replace(LARGE, dimensions=labeller.dimensions)) if start is None else Run.load(start).model
-    if not isinstance(model, PCNN) or model.config.channels != 3:
-        raise PyrafaceError(f"{start}: not a distilled PCNN; give a run of `pyraface train distil`")
-    cosine = distil(model, faces, labeller, config, trainer, refit=start is not None)
-    run = embedder_run(model, faces, trainer)
+    file, style, hints = teacher
+    dimensions = Teacher(file, style, list(hints.values()), 1).dimensions
+    model = GatedPyramid(GatedConfig(dimensions=dimensions)) if start is None else Run.load(start).model
+    if not isinstance(model, GatedPyramid) or model.config.dimensions != dimensions:
+        raise PyrafaceError(f"{start}: not a gated pyramid of this teacher's {dimensions} values; leave --start out")
+    distiller = Distiller(model, faces, (file, style), Model(Bundle.open()).detector, config, trainer)
+    distiller.run(hints, afresh=start is None)
+    cosine, run = distiller.cosine(), embedder_run(distiller.model, faces)
     run.settings, run.metrics = asdict(config), {"teacher_cosine": cosine, "history": trainer.history}
     return _finish(run, folder, trainer, f"cosine with the teacher on held-out faces: {cosine:.3f}")
 
 
-def embedder_run(model: PCNN, faces: np.ndarray, trainer: Trainer) -> Run:
-    """Finish a distilled model. Its faces have no names, so export checks that a degraded copy finds its original."""
-    whiten(model, faces, trainer)
+def embedder_run(model: GatedPyramid, faces: np.ndarray) -> Run:
+    """Ready for int8. Its faces have no names, so export checks that a face at the door finds its original."""
     rng, originals = np.random.default_rng(0), faces[-400:]
-    crops = np.concatenate([originals, [degrade(jitter(face, rng, 2), rng, smallest=0.25) for face in originals]])
+    crops = np.concatenate([originals, [at_the_door(face, rng, None, 0.5)[0] for face in originals]])
     labels, split = np.tile(np.arange(len(originals)), 2), np.repeat((TRAIN, TEST), len(originals))
-    return Run("pcnn", model, arrays={"crops": crops, "labels": labels, "split": split})
+    equalise(model.cpu().eval(), to_input(torch.from_numpy(np.stack([INPUT(crop) for crop in crops[::4]]))))
+    return Run("gated", model, INPUT, arrays={"crops": crops, "labels": labels, "split": split})
 
 
 def detector_run(

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.identity.bundled import open_matcher
 from pyraface.edge.identity.enrolment import skipped, sort_out, unrepeated
-from pyraface.edge.identity.matching import Matcher, Person
+from pyraface.edge.identity.matching import Person
 from pyraface.edge.identity.shots import people_in, shots_of
-from pyraface.edge.identity.thresholds import Thresholds
 from pyraface.edge.media.albums import Item
 from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.models.bundle import Bundle
@@ -115,7 +115,7 @@ def ready_crops(people: dict[str, list[Item]]) -> dict[str, list[np.ndarray]] | 
 def aligned_crops(people: dict[str, list[Item]], trust: bool = False) -> dict[str, list[np.ndarray]]:
     """Each person's faces, found, aligned and vetted by the code that enrols them on the device."""
     model = Model(Bundle.open())
-    matcher, crops = Matcher(Thresholds.of(model.bundle)), {}
+    matcher, crops = open_matcher(model), {}
     found = on_all_cores(model, shots_of, (item for items in people.values() for item in items))
     for name, items in people.items():
         shots = [shot for _ in items for shot in next(found)]
@@ -123,7 +123,7 @@ def aligned_crops(people: dict[str, list[Item]], trust: bool = False) -> dict[st
         for source, problem in skipped(shots).items():
             log.warning("%s: %s", source, problem)
         if usable := [shot for shot in shots if not shot.problem]:
-            crops[name] = [shot.crops[0] for shot in unrepeated(usable)]
+            crops[name] = [shot.crops[0] for shot in unrepeated(usable, matcher)]
             matcher.update([Person.of(name, [shot.vectors[0] for shot in usable])])
     return crops
 

@@ -22,21 +22,25 @@ def degrade(picture: np.ndarray, rng: np.random.Generator, grey: float = 0.1, sm
     if chance[2] < 0.25:
         scale = rng.uniform(smallest, 0.9)
         small = cv2.resize(cv2.GaussianBlur(picture, (3, 3), 0.35 / scale), None, fx=scale, fy=scale)
-        picture = cv2.resize(_compress(small, rng) if chance[3] < 0.5 else small, (width, height))
+        picture = cv2.resize(compress(small, rng) if chance[3] < 0.5 else small, (width, height))
     elif chance[2] < 0.3:  # motion
         picture = cv2.blur(picture, (3, 1) if chance[3] < 0.6 else (1, 3))
     elif chance[2] < 0.4:
-        picture = _compress(picture, rng)
+        picture = compress(picture, rng)
     if chance[4] < 0.15:
-        noise = rng.standard_normal(picture.shape, dtype=np.float32) * np.float32(rng.uniform(2, 9))
-        picture = cv2.add(picture, noise, dtype=cv2.CV_8U)
+        picture = add_noise(picture, rng, rng.uniform(2, 9))
     if chance[5] < grey:
         picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     return picture
 
 
-def _compress(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))])[1]
+def add_noise(picture: np.ndarray, rng: np.random.Generator, spread: float, grey: bool = False) -> np.ndarray:
+    noise = rng.standard_normal((*picture.shape[:2], 1 if grey else 3), dtype=np.float32) * np.float32(spread)
+    return cv2.add(picture, noise.repeat(3, 2) if grey else noise, dtype=cv2.CV_8U)
+
+
+def compress(picture: np.ndarray, rng: np.random.Generator, worst: int = 35, best: int = 90) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(worst, best))])[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
 
 

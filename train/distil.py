@@ -1,10 +1,18 @@
-"""Distil a PCNN from a teacher, on aligned faces that need no names.
+"""Distil the built-in embedder from a teacher, on aligned faces that need no names.
 
-The teacher stays in the loop: it labels new, clean faces at every step, and the student sees each a few times,
-degraded anew. The student learns the teacher's vector, and its levels learn the teacher's inner maps.
+1. Levels: each block learns alone, from the teacher's input to the teacher's output. This is the Pyramid CNN's greedy
+   training, with a teacher for each level, and needs a teacher whose maps are `REID_TAPS`.
+2. Chain: the whole network learns the teacher's vector, and the maps given as hints.
+3. Door: the student sees a degraded face, and learns the teacher's vector for the clean one. Part of the way
+   through, it is narrowed.
+4. Quality: a head on the finished network learns how near it comes.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,145 +20,233 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyraface.edge.models.preprocess import CROP
+from pyraface.edge.models.input_styles import InputStyle
+from pyraface.edge.vision.boxes import Detector
 from pyraface.train.degrade import degrade, jitter
-from pyraface.train.layers import in_batches
+from pyraface.train.door import at_the_door
+from pyraface.train.gated import INPUT, GatedPyramid
 from pyraface.train.morph import Morpher
-from pyraface.train.optimizers import muon
-from pyraface.train.pcnn import PCNN
-from pyraface.train.teacher import Teacher
+from pyraface.train.optimizers import soap
+from pyraface.train.prune import pruned
+from pyraface.train.teacher import REID_TAPS, Teacher
 from pyraface.train.trainer import Phase, Trainer
 
-Batch = tuple[np.ndarray, list[np.ndarray]]  # what the student sees, and each kind of target
+# For each phase, its steps as a share of the door's, and its learning rate.
+PHASES = {
+    "levels": (0.85, 1.2e-2),
+    "head": (0.25, 1e-2),
+    "chain": (0.24, 1e-3),
+    "wide door": (0.2, 7e-4),
+    "door": (1.0, 6e-4),
+    "quality": (0.15, 3e-3),
+}
+FAULTY = 0.45  # the share of faces at the door that get a fault
+NARROWED = 0.7  # the share of the hidden layers' work that is kept
+REID_HINTS = {3: "add_538", 4: "add_666"}
 
 
 @dataclass(frozen=True)
 class DistilConfig:
-    steps: int = 20_500
-    batch: int = 128
-    fresh: int = 32  # faces that the teacher labels at each step
-    memory: int = 16_000  # labelled faces that batches are drawn from
-    rate: float = 3e-3
-    decay: float = 0.05
-    hint_weight: float = 0.7
+    steps: int = 10_000  # at the door; the other phases scale with it
+    batch: int = 24
+    fresh: int = 12  # faces that the teacher labels, with their mirror images, for a batch at the door
+    memory: int = 24_000  # labelled faces that the head learns from, and half as many for the quality
 
 
-class PlainForehead:
-    """Puts the average forehead, in the face's own colour, above the student's window.
+class Distiller:
+    """Trains `model`, and replaces it with a narrower one on the way. The last faces are held out."""
 
-    The teacher's answer then depends only on what the student can see, and padding above a tight crop misleads no one.
-    """
+    def __init__(
+        self,
+        model: GatedPyramid,
+        faces: np.ndarray,
+        teacher: tuple[Path, InputStyle],
+        detector: Detector,
+        config: DistilConfig,
+        trainer: Trainer,
+    ) -> None:
+        self.model, self.detector, self.config, self.trainer, self._teacher = model, detector, config, trainer, teacher
+        held = min(400, len(faces) // 10)
+        self.faces, self.plain = faces[:-held], self.teacher(())
+        vectors = self.plain.label(self._ordinary(min(config.memory, 512), np.random.default_rng(0)))[0].float()
+        self.mean, self.spread = vectors.mean(0), (vectors - vectors.mean(0)).std()
+        self.unseen, self.answers = self._seen(faces[-held:]), self._steady(faces[-held:]).to(trainer.device)
+        trainer.place(model)
 
-    def __init__(self, faces: np.ndarray, top: int) -> None:
-        self.top = top
-        self.skin = np.s_[top - 2 : top + 8, 36:76]
-        mean = faces[-2000:].mean(0, dtype=np.float32)
-        self.share = np.clip((top - np.arange(top, dtype=np.float32)) / 10, 0, 1)[:, None, None]
-        self.forehead = mean[:top] / mean[self.skin].mean((0, 1)) * self.share
+    def teacher(self, taps: Sequence[str]) -> Teacher:
+        return Teacher(*self._teacher, taps, 1 if self.trainer.loaders else torch.get_num_threads())
 
-    def __call__(self, face: np.ndarray) -> np.ndarray:
-        face = face.copy()
-        colour = np.array(cv2.mean(face[self.skin])[:3], np.float32)
-        face[: self.top] = np.minimum(face[: self.top] * (1 - self.share) + self.forehead * colour, 255)
-        return face
+    @cached_property
+    def morpher(self) -> Morpher:
+        return Morpher(self.faces)
 
+    def run(self, hints: dict[int, str], afresh: bool) -> None:
+        if afresh and self.plain.names.issuperset(REID_TAPS):
+            self.head(self.levels())
+            hints = hints or REID_HINTS
+        if afresh:
+            self.chain(hints)
+            self.door("wide door")
+            self.narrow()
+        self.door()
+        self.quality()
 
-class Lessons:
-    """A ring of faces with their standardised targets."""
+    def levels(self) -> Tensor:
+        """Returns the scale of the last map. A stage's maps share one for each channel, since skips join them."""
+        teacher, model = self.teacher(REID_TAPS), self.model
+        spreads = self._spreads(teacher)
+        scales = [spreads[model.ends[stage]] for stage in model.stages]
+        weights = [1 / float((spread / scale).square().mean()) for spread, scale in zip(spreads, scales)]
 
-    def __init__(self, faces: np.ndarray, teacher: Teacher, size: int, shares: int) -> None:
-        """`size` is split between `shares` loaders, each of which fills a copy of its own."""
-        self.morpher, self.teacher = Morpher(faces), teacher
-        self.forehead = PlainForehead(faces, teacher.student.window[1])
-        sample = self._label(min(size, 1024), np.random.default_rng(0))[1]
-        self.means = [target.mean(0) for target in sample]
-        self.spreads = [(target - mean).std() for target, mean in zip(sample, self.means)]
-        self.faces = np.empty((-(-size // shares), CROP, CROP, 3), np.uint8)
-        self.targets = [torch.empty((len(self.faces), *mean.shape), dtype=torch.float16) for mean in self.means]
-        self.written = 0
+        def draw(rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
+            views = self._seen(self._ordinary(max(self.config.batch // 3, 1), rng))
+            return views, [tap / scale for tap, scale in zip(teacher.label(views)[1:], scales)]
 
-    def _label(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
-        faces = np.stack([self.forehead(self.morpher.draw(rng)) for _ in range(count)])
-        return faces, self.teacher.label(faces)
+        def loss(batch: tuple[np.ndarray, list[Tensor]]) -> Tensor:
+            taps = [tap.to(self.trainer.device, torch.float32) for tap in batch[1]]
+            lessons = zip(model.levels, [self.trainer.pixels(batch[0]), *taps], taps, weights)
+            return torch.stack([functional.mse_loss(level(x), y) * weight for level, x, y, weight in lessons]).mean()
 
-    def add(self, count: int, rng: np.random.Generator) -> None:
-        count = min(count, len(self.faces))
-        slots = (self.written + np.arange(count)) % len(self.faces)
-        self.faces[slots], targets = self._label(count, rng)
-        for store, target, mean, spread in zip(self.targets, targets, self.means, self.spreads):
-            store[slots] = ((target - mean) / spread).half()
-        self.written += count
+        self._fit("levels", model.levels, loss, draw)
+        return scales[-1]
 
-    def seen_once(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Tensor]:
-        """New faces as the student sees them, with their standardised vectors, past the ring."""
-        faces, (vectors, *_) = self._label(count, rng)
-        return self._views(faces, rng), (vectors - self.means[0]) / self.spreads[0]
+    def head(self, scale: Tensor) -> None:
+        """The last layers get one vector a face where a block gets a map, so they need larger batches."""
+        teacher = self.teacher(REID_TAPS[-1:])
 
-    def _views(self, faces: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.stack([degrade(self.teacher.student(jitter(face, rng, 0.8)), rng) for face in faces])
+        def label(count: int, rng: np.random.Generator) -> list[Tensor]:
+            vectors, last = teacher.label(self._seen(self._ordinary(count, rng)))
+            return [last / scale, self._standard(vectors)]
 
-    def batch(self, count: int, rng: np.random.Generator) -> Batch:
-        while self.written < min(len(self.faces), 16 * count):
-            self.add(count, rng)
-        slots = rng.integers(min(self.written, len(self.faces)), size=count)
-        return self._views(self.faces[slots], rng), [store[slots].numpy() for store in self.targets]
+        def loss(last: Tensor, vectors: Tensor) -> Tensor:
+            return functional.mse_loss(self.model.vector(last), vectors)
 
+        self._fit_from_memory("head", nn.ModuleList([self.model.pool, self.model.out]), loss, label, self.config.memory)
 
-class Student(nn.Module):
-    """The PCNN with the throw-away layers that predict the teacher's maps."""
+    def chain(self, hints: dict[int, str]) -> None:
+        """A hint's level is 1 for the stem, and 2 to 4 for the ends of the stages. Throw-away layers predict it."""
+        teacher, model = self.teacher(list(hints.values())), self.model
+        places, scales = [[0, *model.ends][level - 1] for level in hints], self._spreads(teacher)
+        probes = nn.ModuleList()
+        for place, scale in zip(places, scales):
+            probes.append(probe := nn.Conv2d(model.config.widths[model.stages[place]], scale.shape[1], 1, bias=False))
+            nn.init.dirac_(probe.weight)
 
-    def __init__(self, model: PCNN, hints: dict[int, int]) -> None:
-        super().__init__()
-        self.model, self.levels = model, list(hints)
-        widths = model.config.widths
-        self.probes = nn.ModuleList(nn.Conv2d(widths[level - 1], channels, 1) for level, channels in hints.items())
+        def draw(rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
+            faces = self._ordinary(self.config.batch, rng)
+            views = self._seen(faces)
+            vectors, *taps = teacher.label(views if teacher.style.window == INPUT.window else faces)
+            return views, [self._standard(vectors), *(tap / scale for tap, scale in zip(taps, scales))]
 
-    def forward(self, x: Tensor, targets: list[Tensor]) -> tuple[Tensor, Tensor]:
-        maps = self.model.maps(x)
-        miss = 1 - functional.cosine_similarity(self.model.join(maps).float(), targets[0].float()).mean()
-        hints = miss.new_zeros(())
-        for level, probe, target in zip(self.levels, self.probes, targets[1:]):
-            hints = hints + functional.mse_loss(probe(maps[level - 1]).float(), target.float())
-        return miss, hints
+        def loss(batch: tuple[np.ndarray, list[Tensor]]) -> Tensor:
+            maps = model.maps(self.trainer.pixels(batch[0]))
+            vectors, *taps = (target.to(self.trainer.device, torch.float32) for target in batch[1])
+            total = functional.mse_loss(model.vector(maps[-1]), vectors)
+            for place, probe, tap in zip(places, probes, taps):
+                total = (
+                    total + functional.mse_loss(probe(maps[place]), teacher.resampled(tap, maps[place].shape[2])) / 2
+                )
+            return total
 
+        self._fit("chain", nn.ModuleList([model, probes]), loss, draw)
 
-def distil(
-    model: PCNN, faces: np.ndarray, teacher: Teacher, config: DistilConfig, trainer: Trainer, refit: bool = False
-) -> float:
-    """Train `model` in place, and return its mean cosine with the teacher on the last faces, which are held out.
+    def narrow(self) -> None:
+        rng = np.random.default_rng(self.trainer.seed)
+        faces = (at_the_door(self.morpher.draw(rng), rng, None, FAULTY)[0] for _ in range(min(self.config.memory, 256)))
+        self.model = pruned(self.model, self.trainer.pixels(self._seen(list(faces))).split(8), NARROWED)
+        self.trainer.place(self.model)
 
-    `refit` first aims a finished model's output layers, which whitening has turned, at the teacher again.
-    """
-    held = min(500, len(faces) // 10)
-    lessons = Lessons(faces[:-held], teacher, config.memory, max(trainer.loaders, 1))
-    unseen = trainer.pixels(np.stack([teacher.student(face) for face in faces[-held:]]))
-    answers = (teacher.label(faces[-held:])[0] - lessons.means[0]).to(trainer.device)
-    if refit:
-        trainer.place(model.eval())
-        views, targets = lessons.seen_once(min(config.memory, 4096), np.random.default_rng(1))
-        features = torch.from_numpy(in_batches(model.features, trainer.tensor(views)))
-        features = functional.pad(features, (0, 1), value=1)
-        ridge = features.T @ features + 1e-3 * features.square().sum(0).mean() * torch.eye(features.shape[1])
-        solution = torch.linalg.solve(ridge, features.T @ targets).to(trainer.device)
-        model.set_output_layer(solution[:-1].T, solution[-1])
-    student = Student(model, {level: len(mean) for level, mean in zip(teacher.hints, lessons.means[1:])})
-    trainer.place(student)
+    def door(self, name: str = "door") -> None:
+        def draw(rng: np.random.Generator) -> tuple[np.ndarray, Tensor]:
+            faces = [self.morpher.draw(rng) for _ in range(min(self.config.fresh, self.config.batch))]
+            shown = np.arange(self.config.batch) % len(faces)
+            views = (cv2.flip(faces[i], 1) if n // len(faces) % 2 else faces[i] for n, i in enumerate(shown))
+            return self._seen([at_the_door(view, rng, self.detector, FAULTY)[0] for view in views]), self._steady(
+                faces
+            )[shown]
 
-    def draw(rng: np.random.Generator) -> Batch:
-        lessons.add(config.fresh, rng)
-        return lessons.batch(config.batch, rng)
+        def loss(batch: tuple[np.ndarray, Tensor]) -> Tensor:
+            vectors = self.model.vector(self.model.maps(self.trainer.pixels(batch[0]))[-1]).float()
+            miss = 1 - functional.cosine_similarity(vectors, batch[1].to(self.trainer.device))
+            return (miss + 0.1).log().mean()  # a face that cannot be made out must not drown those that can
 
-    def loss(step: int, batch: Batch) -> Tensor:
-        views, targets = batch
-        with trainer.autocast(cpu_too=True):
-            miss, hints = student(trainer.pixels(views), list(map(trainer.tensor, targets)))
-        return miss + hints * config.hint_weight * (1 - 0.9 * step / config.steps)
+        self._fit(name, self.model, loss, draw)
 
-    def validate() -> float:
-        vectors = torch.cat([model(part) for part in unseen.split(50)])
-        return 1 - float(functional.cosine_similarity(vectors, answers).mean())
+    def quality(self) -> None:
+        """It learns from sharp faces only: the teacher's vector for a blurred original would pass for the truth."""
 
-    optimizers = muon(student, config.rate, config.decay)
-    trainer.fit(Phase("distil", student, loss, optimizers, config.steps, validate, every=250, draw=draw))
-    with torch.no_grad():
-        return 1 - validate()
+        @torch.no_grad()
+        def label(count: int, rng: np.random.Generator) -> list[Tensor]:
+            faces = [self.morpher.draw(rng, sharp=True) for _ in range(count)]
+            views, causes = zip(*(at_the_door(face, rng, self.detector, 0.75) for face in faces))
+            with self.trainer.autocast(cpu_too=True):
+                *maps, vectors = self.model.sensed(self.trainer.pixels(self._seen(views)))
+            near = functional.cosine_similarity(vectors.flatten(1).float().cpu(), self._steady(faces))
+            return [*maps, vectors, near, torch.from_numpy(np.stack(causes))]
+
+        def loss(*batch: Tensor) -> Tensor:
+            *sensed, near, causes = batch
+            outputs = self.model.quality(sensed).flatten(1).float()
+            error = functional.binary_cross_entropy_with_logits(outputs[:, 0], near.clamp(0, 1))
+            return error + 0.05 * functional.mse_loss(outputs[:, 1:], causes)
+
+        self.model.eval()
+        self._fit_from_memory("quality", self.model.quality, loss, label, self.config.memory // 2)
+
+    @torch.no_grad()
+    def cosine(self) -> float:
+        """With the teacher, on the held-out faces."""
+        with self.trainer.autocast(cpu_too=True):
+            vectors = [self.model.sensed(part)[-1].flatten(1) for part in self.trainer.pixels(self.unseen).split(16)]
+        return float(functional.cosine_similarity(torch.cat(vectors).float(), self.answers).mean())
+
+    def _ordinary(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        faces = (jitter(self.morpher.draw(rng), rng, 0.8) for _ in range(count))
+        return [degrade(face, rng) if rng.random() < 0.4 else face for face in faces]
+
+    def _seen(self, faces: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        return np.stack([INPUT(face) for face in faces])
+
+    def _standard(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) / self.spread
+
+    def _steady(self, faces: Sequence[np.ndarray] | np.ndarray) -> Tensor:
+        """The mean of the teacher's vectors for each face and its mirror image, which is truer than either."""
+        both = self._standard(self.plain.label([side for face in faces for side in (face, cv2.flip(face, 1))])[0])
+        return functional.normalize(both).unflatten(0, (-1, 2)).mean(1)
+
+    def _spreads(self, teacher: Teacher) -> list[Tensor]:
+        taps = teacher.label(self._ordinary(min(self.config.memory, 256), np.random.default_rng(0)))[1:]
+        return [tap.float().std((0, 2, 3), keepdim=True).clamp_min(1e-3).half() for tap in taps]
+
+    def _fit(self, name: str, trained: nn.Module, loss: Callable[[Any], Tensor], draw: Any = None) -> None:
+        share, rate = PHASES[name]
+        self.trainer.place(trained)
+
+        def mixed(step: int, batch: Any) -> Tensor:
+            with self.trainer.autocast(cpu_too=True):
+                return loss(batch)
+
+        def validate() -> float:
+            return 1 - self.cosine()
+
+        steps = max(round(share * self.config.steps), 1)
+        self.trainer.fit(Phase(name, trained, mixed, soap(trained, rate), steps, validate, every=500, draw=draw))
+
+    def _fit_from_memory(
+        self,
+        name: str,
+        trained: nn.Module,
+        loss: Callable[..., Tensor],
+        label: Callable[[int, np.random.Generator], list[Tensor]],
+        faces: int,
+    ) -> None:
+        """For a small part, which learns far faster than its inputs can be made."""
+        rng = np.random.default_rng(self.trainer.seed)
+        parts = [[tensor.to("cpu", torch.float16) for tensor in label(16, rng)] for _ in range(-(-faces // 16))]
+
+        def recalled(rng: np.random.Generator) -> Tensor:
+            kinds, device = zip(*(parts[index] for index in rng.integers(len(parts), size=4))), self.trainer.device
+            return loss(*(torch.cat([part.to(device, torch.float32) for part in kind]) for kind in kinds))
+
+        self._fit(name, trained, recalled)

@@ -31,6 +31,18 @@ class Block(nn.Module):
         return x + self.body(x)
 
 
+class WeightedPool(nn.Conv2d):
+    """A depthwise convolution as large as its input."""
+
+    def __init__(self, width: int, side: int) -> None:
+        super().__init__(width, width, side, groups=width, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training:  # the same sum, whose gradient a CPU takes ten times faster
+            return (input * self.weight.transpose(0, 1).to(input.dtype)).sum((2, 3), keepdim=True)
+        return super().forward(input)
+
+
 def stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
     return nn.Sequential(downsample(inputs, outputs), *(Block(outputs) for _ in range(blocks)))
 

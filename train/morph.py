@@ -16,21 +16,25 @@ class Morpher:
     def __init__(self, faces: np.ndarray) -> None:
         self.faces = faces  # (N, 112, 112, 3)
         sharpness, layouts = zip(*map(_describe, faces))
+        self.padded = np.array([_is_padded(face) for face in faces])
         layout = np.stack(layouts)
         symmetry = (layout * layout[:, :, ::-1]).sum((1, 2))
-        weight = (0.15 + _rank(np.array(sharpness))) * (0.4 + _rank(symmetry))
+        weight = (0.15 + _rank(np.array(sharpness))) * (0.4 + _rank(symmetry)) * np.where(self.padded, 1, 2)
+        self.sharpest = np.argsort(sharpness)[len(faces) * 2 // 3 :]
         self.cumulative = np.cumsum(weight / weight.sum())
         # Faces with a like pose and light graft without a seam or a double edge.
         flat = torch.from_numpy(layout.reshape(len(faces), -1))
-        donors = torch.from_numpy(np.flatnonzero(weight >= np.quantile(weight, 0.4)))
-        count, candidates = min(NEIGHBOURS, len(donors)), flat[donors].T
-        self.partners = torch.cat([donors[(rows @ candidates).topk(count).indices] for rows in flat.split(512)]).numpy()
+        self.partners = _nearest(flat, weight >= np.quantile(weight, 0.4))
+        self.foreheads = _nearest(flat, ~self.padded | self.padded.all())
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, sharp: bool = False) -> np.ndarray:
         index = min(int(np.searchsorted(self.cumulative, rng.random())), len(self.faces) - 1)
+        index = rng.choice(self.sharpest) if sharp else index
         face = self.faces[index]
         for _ in range(rng.choice(3, p=(0.4, 0.4, 0.2))):
             face = _graft(face, self.faces[rng.choice(self.partners[index])], rng)
+        if self.padded[index] or rng.random() < 0.3:
+            face = _crown(face, self.faces[rng.choice(self.foreheads[index])], rng)
         if rng.random() < 0.75:
             face = _reshape(face, rng)
         if rng.random() < 0.4:
@@ -46,6 +50,20 @@ def _describe(face: np.ndarray) -> tuple[float, np.ndarray]:
     small = cv2.resize(grey, (16, 18), interpolation=cv2.INTER_AREA)
     small = cv2.subtract(small, cv2.GaussianBlur(small, (0, 0), 2.5))
     return sharpness, small / (np.linalg.norm(small) + 1e-6)
+
+
+def _is_padded(face: np.ndarray) -> bool:
+    """Whether the top rows are streaks of one direction, as where alignment has reached past a tight crop."""
+    top = cv2.GaussianBlur(cv2.cvtColor(face[:16, 16:96], cv2.COLOR_BGR2GRAY).astype(np.float32), (0, 0), 1)
+    slopes = np.stack(np.gradient(top)).reshape(2, -1)
+    weaker, stronger = np.linalg.eigvalsh(slopes @ slopes.T / top.size)
+    return bool(weaker < 0.04 * (stronger + 1))
+
+
+def _nearest(layouts: torch.Tensor, among: np.ndarray) -> np.ndarray:
+    donors = torch.from_numpy(np.flatnonzero(among))
+    count, candidates = min(NEIGHBOURS, len(donors)), layouts[donors].T
+    return torch.cat([donors[(rows @ candidates).topk(count).indices] for rows in layouts.split(512)]).numpy()
 
 
 def _rank(values: np.ndarray) -> np.ndarray:
@@ -64,6 +82,14 @@ def _graft(face: np.ndarray, donor: np.ndarray, rng: np.random.Generator) -> np.
     field = np.hstack([half, half[:, 1::-1]]).astype(np.float32)
     share = (cv2.resize(field, (CROP, CROP), interpolation=cv2.INTER_CUBIC) * 0.8 + 0.5).clip(0, 1)
     return cv2.blendLinear(relit, face, share, 1 - share)
+
+
+def _crown(face: np.ndarray, donor: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Take the forehead and hair from the donor, in the face's own colour."""
+    skin = np.s_[30:40, 40:72]
+    own, theirs = (np.array(cv2.mean(picture[skin])) + 12 for picture in (face, donor))
+    share = ((rng.uniform(34, 42) - _GRID[..., 1]) / 12).clip(0, 1)
+    return cv2.blendLinear(cv2.transform(donor, np.diag((own / theirs)[:3].clip(0.5, 2))), face, share, 1 - share)
 
 
 def _reshape(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:

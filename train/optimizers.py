@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from pyraface.train.soap import Soap
+
 
 class ConvMuon(torch.optim.Muon):
     """PyTorch's Muon takes matrices only, so this steps channels-last kernels through flat views of them."""
@@ -30,6 +32,12 @@ def muon(model: nn.Module, rate: float, decay: float) -> list[torch.optim.Optimi
     taken = {id(kernel) for kernel in kernels}
     others = [parameter for parameter in model.parameters() if id(parameter) not in taken]
     return [ConvMuon(kernels, rate, decay), adamw(others, rate, decay)]
+
+
+def soap(model: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+    """SOAP for the convolutions' kernels, Adam for their biases."""
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
+    return [Soap(layers, rate), adamw([p for p in model.parameters() if p.ndim == 1], rate, 0.0)]
 
 
 def adamw(parameters: list[nn.Parameter], rate: float, decay: float) -> torch.optim.Optimizer:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pyraface.train.layers import conv, stage
+from pyraface.train.layers import WeightedPool, conv, stage
 
 SPAN = 5  # a head reads 5x5 cells, so on an 80-pixel face level n sees a patch of 5 * 2**n pixels
 
@@ -32,25 +32,6 @@ SMALL = PCNNConfig(
     ),
     channels=1,
 )
-# The built-in model.
-LARGE = PCNNConfig(
-    widths=(16, 32, 96, 128),
-    blocks=(0, 1, 3, 3),
-    heads=((3, 1, 0, 64), (3, 1, 5, 64), (3, 4, 2, 64), (4, 0, 0, 512)),
-    dimensions=256,
-)
-
-
-class WeightedPool(nn.Conv2d):
-    """A depthwise convolution as large as its input."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, width, SPAN, groups=width, bias=False)
-
-    def forward(self, input: Tensor) -> Tensor:
-        if self.training:  # the same sum, whose gradient a CPU takes ten times faster
-            return (input * self.weight.transpose(0, 1).to(input.dtype)).sum((2, 3), keepdim=True)
-        return super().forward(input)
 
 
 class Head(nn.Module):
@@ -59,7 +40,7 @@ class Head(nn.Module):
     def __init__(self, inputs: int, level: int, top: int, left: int, width: int, dimensions: int) -> None:
         super().__init__()
         self.level, self.top, self.left = level, top, left
-        self.pool = nn.Sequential(conv(inputs, width, 1), WeightedPool(width), nn.BatchNorm2d(width))
+        self.pool = nn.Sequential(conv(inputs, width, 1), WeightedPool(width, SPAN), nn.BatchNorm2d(width))
         self.out = nn.Conv2d(width, dimensions, 1)
 
     def features(self, maps: list[Tensor]) -> Tensor:

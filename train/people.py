@@ -10,12 +10,17 @@ import torch
 from torch import Tensor
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.evaluation.metrics import error_rate, nearest, templates
+from pyraface.edge.evaluation.metrics import error_rate, nearest
+from pyraface.edge.identity.bundled import read_calibration
+from pyraface.edge.identity.calibration import Calibration
+from pyraface.edge.identity.fitting import with_strangers
 from pyraface.edge.identity.matching import Matcher, Person
-from pyraface.edge.identity.thresholds import Thresholds, calibrate
+from pyraface.edge.identity.template import Template
 from pyraface.edge.models.preprocess import CROP, Preprocess
 from pyraface.edge.vectors import unit
+from pyraface.edge.vision.quality import QUALITY_OUTPUTS, predicted
 from pyraface.train.data import TEST, TRAIN, TWIN_PEOPLE, VALIDATION, Dataset
+from pyraface.train.gated import INPUT, GatedPyramid
 from pyraface.train.layers import in_batches
 from pyraface.train.lenet import DIGITS, LeNet, LeNetConfig, train_lenet
 from pyraface.train.pcnn import PCNN, SMALL
@@ -51,9 +56,9 @@ class Learner:
         self.preprocess = _preprocess(data, recipe)
         self.parts = [self._tensors(split) for split in (TRAIN, VALIDATION, TEST)]
         self.labels = [labels.cpu().numpy() for _, labels in self.parts]
-        self.cohort: Tensor | None = None  # strangers' features, before the heads' output layers
+        self.calibration: Calibration | None = None  # where it starts from the built-in model
         self.comparison: dict[str, Any] = {}
-        self.model: LeNet | PCNN
+        self.model: LeNet | PCNN | GatedPyramid
         torch.manual_seed(recipe.seed)
         train, validation, _ = self.parts
         if recipe.network == "lenet":
@@ -72,24 +77,24 @@ class Learner:
         return self.trainer.tensor(np.stack([self.preprocess(crop) for crop in crops]))
 
     def vectors(self, pixels: Tensor) -> np.ndarray:
-        return in_batches(self.model, pixels)
+        """As the device makes them: each has its quality for its length."""
+        outputs = in_batches(self.model, pixels)
+        if not isinstance(self.model, GatedPyramid):
+            return unit(outputs)
+        qualities = np.array([[predicted(row)[0]] for row in outputs[:, -QUALITY_OUTPUTS:]], np.float32)
+        return unit(outputs[:, :-QUALITY_OUTPUTS]) * qualities
 
-    def enrolled(self) -> np.ndarray:
-        return templates(self.vectors(self.parts[TRAIN][0]), self.labels[TRAIN])
+    def enrolled(self) -> list[Template]:
+        vectors = self.vectors(self.parts[TRAIN][0])
+        return [Template.of(vectors[self.labels[TRAIN] == label]) for label in range(len(self.data.names))]
 
     def predict(self, split: int) -> np.ndarray:
         pixels = self.parts[split][0]
         return (
             self.model.predict(pixels)
             if isinstance(self.model, LeNet)
-            else nearest(self.enrolled(), self.vectors(pixels))
+            else nearest(unit(np.stack([own.total for own in self.enrolled()])), self.vectors(pixels))
         )
-
-    def cohort_thresholds(self) -> Thresholds:
-        assert isinstance(self.model, PCNN) and self.cohort is not None
-        weight, bias = self.model.output_layer()
-        strangers = unit((self.cohort @ weight.T + bias).cpu().numpy())
-        return calibrate(strangers, np.arange(len(strangers)), self.enrolled(), "the built-in cohort", cohort=True)
 
     def _tensors(self, split: int) -> tuple[Tensor, Tensor]:
         crops, labels = self.data.part(split)
@@ -98,28 +103,35 @@ class Learner:
     def _adapt(self, name: str) -> None:
         """Train the built-in model's heads, and keep them only if they do better on the validation photos."""
         builtin = Run.load(PRETRAINED / "pcnn")
-        assert isinstance(builtin.model, PCNN)
+        assert isinstance(builtin.model, GatedPyramid)
         self.trainer.place(builtin.model)
-        self.cohort = self.trainer.tensor(builtin.arrays["features"] * builtin.arrays["feature_scales"])
+        features = builtin.arrays["features"] * builtin.arrays["feature_scales"]  # the cohort's
         models = {"built-in": builtin.model, "trained": copy.deepcopy(builtin.model)}
         train, validation, _ = self.parts
-        Siamese(models["trained"], train, validation, self.trainer, name, self.recipe.effort).heads_only(self.cohort)
-        for title, self.model in models.items():
-            self.comparison[title] = self._scores()
+        siamese = Siamese(models["trained"], train, validation, self.trainer, name, self.recipe.effort)
+        siamese.heads_only(self.trainer.tensor(features))
+        calibrations = {}
+        for title, model in models.items():
+            self.model, (weight, bias) = model, (part.cpu().numpy() for part in model.output_layer())
+            enrolled, cohort = self.enrolled(), unit(features @ weight.T + bias) * builtin.arrays["qualities"][:, None]
+            calibration = read_calibration(builtin.calibration, cohort)
+            assert calibration
+            if title == "trained":
+                people = np.arange(len(cohort))
+                calibration = with_strangers(calibration, cohort, people, enrolled, "the built-in cohort", cohort=True)
+            calibrations[title], self.comparison[title] = calibration, self._scores(calibration, enrolled)
         kept = min(
             models, key=lambda t: (self.comparison[t]["validation_error"], -self.comparison[t]["validation_named"])
         )
-        self.model, self.comparison["kept"] = models[kept], kept
+        self.model, self.calibration, self.comparison["kept"] = models[kept], calibrations[kept], kept
 
-    def _scores(self) -> dict[str, float]:
+    def _scores(self, calibration: Calibration, enrolled: list[Template]) -> dict[str, float]:
         """The error among the people trained on, and the share of photos named at the default false-accept rate."""
-        vectors = [unit(self.vectors(pixels)) for pixels, _ in self.parts]
-        matcher, names = Matcher(self.cohort_thresholds()), self.data.names
-        own = (vectors[TRAIN][self.labels[TRAIN] == label] for label in range(len(names)))
-        matcher.update(Person.of(name, list(photos)) for name, photos in zip(names, own))
+        matcher, names = Matcher(calibration), self.data.names
+        matcher.update(map(Person, names, enrolled))
         scores = {}
         for title, split in (("validation", VALIDATION), ("test", TEST)):
-            verdicts = [matcher.match(vector) for vector in vectors[split]]
+            verdicts = [matcher.match(vector) for vector in self.vectors(self.parts[split][0])]
             truth = [names[label] for label in self.labels[split]]
             scores[f"{title}_error"] = float(np.mean([v.nearest != name for v, name in zip(verdicts, truth)]))
             scores[f"{title}_named"] = float(np.mean([v.name == name for v, name in zip(verdicts, truth)]))
@@ -128,22 +140,25 @@ class Learner:
 
 def _preprocess(data: Dataset, recipe: Recipe) -> Preprocess:
     if recipe.pretrained:
-        return Preprocess(ready_size=data.ready_size)
+        return replace(INPUT, ready_size=data.ready_size)
     plain = recipe.classic or data.digits
     lighting = recipe.lighting or ("none" if plain else LIGHTING[recipe.network])
     grey = Preprocess(channels=1, lighting=lighting, ready_size=data.ready_size, mirror=not plain)
     return replace(grey, size=DIGITS.size if data.digits else LeNetConfig.size) if recipe.network == "lenet" else grey
 
 
-def _twin_thresholds(data: Dataset, recipe: Recipe, trainer: Trainer) -> Thresholds:
+def _with_twin(calibration: Calibration | None, data: Dataset, recipe: Recipe, trainer: Trainer) -> Calibration:
     order = np.random.default_rng(recipe.seed).permutation(len(data.names))
     count = max(len(order) // 4, 8)
     twin = Learner(data.only(np.sort(order[count:])), recipe, trainer, "twin")
     strangers = data.only(np.sort(order[:count]))
     some = slice(None, None, -(-len(strangers.crops) // 2500))
-    vectors = unit(twin.vectors(twin.pixels(strangers.crops[some])))
+    vectors = twin.vectors(twin.pixels(strangers.crops[some]))
     source = f"{count} people whom a twin of this network was not trained on"
-    return replace(calibrate(vectors, strangers.labels[some], twin.enrolled(), source, cohort=False), same_set=True)
+    fitted = with_strangers(twin.calibration, vectors, strangers.labels[some], twin.enrolled(), source)
+    if not (calibration and twin.calibration):
+        return fitted
+    return replace(calibration, impostors=calibration.impostors + fitted.impostors[len(twin.calibration.impostors) :])
 
 
 def _check(data: Dataset, recipe: Recipe) -> None:
@@ -160,12 +175,12 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None, devi
     _check(data, recipe)
     trainer = Trainer(folder, recipe.seed, f"{recipe} {data.digest()}", device=device)
     learner = Learner(data, recipe, trainer, recipe.network)
-    history, thresholds = dict(trainer.history), None
+    history, calibration = dict(trainer.history), learner.calibration
     # The cohort is of aligned faces, so it says little of strangers who are cropped another way.
     if recipe.calibrate and len(data.names) >= TWIN_PEOPLE and (data.ready_size or not recipe.pretrained):
-        thresholds = _twin_thresholds(data, recipe, trainer)
-    elif recipe.pretrained and data.ready_size in (None, (CROP, CROP)):
-        thresholds = learner.cohort_thresholds()
+        calibration = _with_twin(calibration, data, recipe, trainer)
+    elif data.ready_size not in (None, (CROP, CROP)):
+        calibration = None
     (crops, truth), guesses = data.part(TEST), learner.predict(TEST)
     metrics = {
         "test_error": error_rate(guesses, truth),
@@ -175,10 +190,10 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None, devi
         "history": history,
     }
     arrays = {"crops": data.crops, "labels": data.labels, "split": data.split}
-    if thresholds and len(thresholds.cohort):
-        arrays["cohort"] = thresholds.cohort.astype(np.float16)
-    table = thresholds.to_json() if thresholds else None
-    run = Run(recipe.network, learner.model, learner.preprocess, data.names, table, asdict(recipe), metrics, arrays)
+    if calibration and len(calibration.cohort):
+        arrays["cohort"] = calibration.cohort.astype(np.float16)
+    network, fields = "gated" if recipe.pretrained else recipe.network, calibration.to_json() if calibration else None
+    run = Run(network, learner.model, learner.preprocess, data.names, fields, asdict(recipe), metrics, arrays)
     if folder and not trainer.rank:
         run.save(folder)
         wrong = [(crops[i], data.names[truth[i]], data.names[guesses[i]]) for i in np.flatnonzero(guesses != truth)]

@@ -16,21 +16,22 @@ from pyraface.edge.files import settle, write_together
 from pyraface.edge.models.preprocess import Preprocess
 from pyraface.train.data import Dataset
 from pyraface.train.detector import DetectorNets
+from pyraface.train.gated import GatedConfig, GatedPyramid
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.pcnn import PCNN, PCNNConfig
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, WEIGHTS, ARRAYS, METRICS = "run.json", "weights.safetensors", "arrays.npz", "metrics.json"
 PRETRAINED = Path(__file__).with_name("pretrained")
 
 
 @dataclass
 class Run:
-    network: str  # lenet, pcnn or detector
+    network: str  # lenet, pcnn, gated or detector
     model: nn.Module
     preprocess: Preprocess = field(default_factory=Preprocess)
     people: list[str] = field(default_factory=list)  # whom the bundle will carry
-    thresholds: dict[str, Any] | None = None
+    calibration: dict[str, Any] | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # crops, labels and split; a cohort
@@ -52,7 +53,7 @@ class Run:
             "config": config and asdict(config),
             "preprocess": asdict(self.preprocess),
             "people": self.people,
-            "thresholds": self.thresholds,
+            "calibration": self.calibration,
             "settings": self.settings,
             "checksums": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         }
@@ -77,7 +78,9 @@ class Run:
                     raise ValueError(f"{name} does not match its checksum")
             model = _build(fields["network"], fields["config"] or {})
             model.load_state_dict(safetensors.torch.load(files[WEIGHTS]))
-            rest = {key: fields[key] for key in ("people", "thresholds", "settings")}
+            if fields["format"] == 1:
+                fields["calibration"] = fields["thresholds"]
+            rest = {key: fields[key] for key in ("people", "calibration", "settings")}
             metrics, arrays = json.loads((folder / METRICS).read_bytes()), dict(np.load(io.BytesIO(files[ARRAYS])))
             preprocess = Preprocess.from_json(fields["preprocess"])
             return cls(fields["network"], model.eval(), preprocess, metrics=metrics, arrays=arrays, **rest)
@@ -90,4 +93,6 @@ class Run:
 def _build(network: str, config: dict[str, Any]) -> nn.Module:
     if network == "detector":
         return DetectorNets()
+    if network == "gated":
+        return GatedPyramid(GatedConfig(**config))
     return LeNet(LeNetConfig(**config)) if network == "lenet" else PCNN(PCNNConfig(**config))

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from pyraface.edge.evaluation.metrics import error_rate, nearest, templates
 from pyraface.train.augment import augment
+from pyraface.train.gated import GatedPyramid
 from pyraface.train.layers import in_batches, to_input
 from pyraface.train.optimizers import adamw
 from pyraface.train.pcnn import PCNN, Head, PairLoss
@@ -22,7 +23,7 @@ class Siamese:
 
     def __init__(
         self,
-        model: PCNN,
+        model: PCNN | GatedPyramid,
         train: tuple[Tensor, Tensor],
         validation: tuple[Tensor, Tensor],
         trainer: Trainer,
@@ -36,8 +37,9 @@ class Siamese:
 
     def greedy(self) -> None:
         """Each level's stage and heads learn on their patches; the stage is then frozen and passed up."""
+        assert isinstance(self.model, PCNN)
         for level in range(1, len(self.model.stages) + 1):
-            self._level(level, [head for head in self.model.heads if head.level == level])
+            self._level(self.model, level, [head for head in self.model.heads if head.level == level])
         self.heads_only(None)
 
     def joint(self) -> None:
@@ -78,12 +80,12 @@ class Siamese:
         self.trainer.fit(Phase(f"{self.name} heads", trained, loss, [optimizer], self._steps(400), validate, 50))
         self.model.set_output_layer(layer.weight.detach(), layer.bias.detach())
 
-    def _level(self, level: int, heads: list[Head]) -> None:
-        *lower, stage = list(self.model.stages)[:level]
+    def _level(self, model: PCNN, level: int, heads: list[Head]) -> None:
+        *lower, stage = list(model.stages)[:level]
 
         def vectors(x: Tensor) -> list[Tensor]:
             with torch.no_grad():
-                maps = self.model.maps(x, level - 1)
+                maps = model.maps(x, level - 1)
             maps.append(stage(maps[-1] if maps else x))
             return [head(maps) for head in heads]
 

@@ -10,7 +10,7 @@ def register(commands: Commands) -> None:
     parser = commands.add("eval", evaluate, "measure accuracy on a labelled folder or on LFW's pairs", examples)
     parser.add_argument("data", type=path, help="a folder or zip, one subfolder a person")
     parser.add_argument("--pairs", type=path, metavar="FILE", help="LFW's pairs.txt (default: the one in DATA, if any)")
-    parser.add_argument("--roc", type=path, default=Path("roc.png"), metavar="FILE", help="the ROC picture (roc.png)")
+    parser.add_argument("--roc", type=path, default=Path("roc.png"), metavar="FILE", help="the plots (roc.png)")
     add_model_options(parser, gallery=False)
 
     parser = commands.add("bench", bench, "time each stage on this device", "pyraface bench\npyraface bench door.mp4")
@@ -23,14 +23,14 @@ def register(commands: Commands) -> None:
 
 
 def evaluate(arguments: Arguments) -> None:
-    from pyraface.edge.evaluation.plots import draw_roc
+    from pyraface.edge.evaluation.plots import draw_plots
     from pyraface.edge.evaluation.protocols import evaluate
 
     with open_recognizer(arguments) as recognizer:
-        figures, curve = evaluate(recognizer, arguments.data, arguments.pairs)
+        figures, curve, strangers = evaluate(recognizer, arguments.data, arguments.pairs)
     lines = (f"{k.replace('_', ' '):40}{f'{v:.2%}' if isinstance(v, float) else v:>9}" for k, v in figures.items())
     show(arguments, figures, "\n".join(lines))
-    draw_roc(curve, arguments.roc)
+    draw_plots(curve, strangers, arguments.roc)
     log.info("wrote %s", arguments.roc)
 
 

@@ -41,7 +41,7 @@ def register(commands: Commands) -> None:
         option("--effort", type=within(float, 0.001, 1000), default=1.0, help="scales the number of steps (1)")
 
     example = "faces.zip --teacher teacher.onnx --input-style arcface"
-    distiller = add("distil", distil, "a PCNN that imitates an ONNX embedder, on faces with no names", example)
+    distiller = add("distil", distil, "a gated pyramid that imitates an ONNX embedder, on faces with no names", example)
     option = distiller.add_argument
     option("data", type=path, nargs="+", help="folders or zips of photos or of aligned 112x112 faces")
     option("--teacher", type=path, required=True, metavar="FILE")
@@ -51,7 +51,7 @@ def register(commands: Commands) -> None:
     option("--steps", type=STEPS, metavar="N")
     option("--batch", type=within(int, 2, 8192), metavar="N")
     option("--fresh", type=within(int, 1, 8192), metavar="N", help="faces that the teacher labels at each step")
-    option("--memory", type=within(int, 32, 1e7), metavar="N", help="labelled faces kept for reuse, 70 KB each")
+    option("--memory", type=within(int, 32, 1e7), metavar="N", help="faces kept for the last layers, 120 KB each")
 
     finder = add("detector", detector, "the face detector", "scenes/ --teacher yunet.onnx")
     option = finder.add_argument

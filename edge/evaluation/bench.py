@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity.matching import Matcher, Person
-from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.identity.bundled import open_matcher
+from pyraface.edge.identity.matching import Person
 from pyraface.edge.media.albums import list_items
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.sources.video import Video
@@ -46,16 +46,13 @@ def time_stages(recognizer: Recognizer, source: str | None) -> Iterator[tuple[st
     face = Detection(Box(218, 115, 76, 95), TEMPLATE + np.array((200, 100)), 1.0)
     crop = cut_out(frames[0], face).crop
     yield "search a 640x480 frame", cpu_milliseconds(lambda f: model.detector.detect(f, recognizer.min_face), frames)
-    yield "look for a followed face", cpu_milliseconds(lambda f: model.detector.follow(f, face), frames)
-    yield "align a face and check its quality", cpu_milliseconds(lambda frame: cut_out(frame, face), frames)
+    yield "follow a face", cpu_milliseconds(lambda f: model.detector.follow(f, face), frames)
+    yield "align a face", cpu_milliseconds(lambda frame: cut_out(frame, face), frames)
     yield "embed a face", cpu_milliseconds(model.embed, [crop] * 10)
     vector = model.embed(crop)
     for count in (10, 10_000):
-        matcher, totals = (
-            Matcher(Thresholds.of(model.bundle)),
-            unit(rng.standard_normal((count, len(vector)), np.float32)),
-        )
-        matcher.update(Person(str(number), total, 1) for number, total in enumerate(totals))
+        matcher, vectors = open_matcher(model), unit(rng.standard_normal((count, 1, len(vector)), np.float32))
+        matcher.update(Person.of(str(number), own) for number, own in enumerate(vectors))
         yield f"match among {count:,} people", cpu_milliseconds(matcher.match, [vector] * 10)
     yield "track an empty, still scene", cpu_milliseconds(recognizer.new_tracker().update, frames)
     for item in items:

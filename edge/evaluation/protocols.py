@@ -1,19 +1,23 @@
 """`pyraface eval`: accuracy on a labelled folder, or on LFW's pairs, through the path that names faces."""
 
-import logging
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.evaluation.metrics import Roc, fold_accuracy, roc
-from pyraface.edge.identity.matching import Matcher, Person
-from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.evaluation.open_set import leave_one_out, named
+from pyraface.edge.evaluation.samples import Sample, read_sample
+from pyraface.edge.identity.matching import Matcher
+from pyraface.edge.identity.template import singly
 from pyraface.edge.media.albums import Item, list_people
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.vision.boxes import Box
+from pyraface.edge.vectors import unit
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.parallel import on_all_cores
 
@@ -21,42 +25,19 @@ ENROLLED = 5  # photos a person, or half of theirs where that is fewer
 PAIRED = 3000  # photos whose pairs make the ROC
 LEFT_OUT = 100  # people who are each left out in turn
 
-Figures = dict[str, float | int]
-log = logging.getLogger(__name__)
+
+class Evaluation(NamedTuple):
+    figures: dict[str, float | int]
+    curve: Roc
+    strangers: Sequence[float]  # for each, the least rate asked for at which they are named
 
 
-class Look:
-    """The face nearest the middle of a labelled photo. Without one, `vector` is None."""
-
-    def __init__(self, model: Model, item: Item) -> None:
-        self.vector: np.ndarray | None = None
-        self.usable = False
-        try:
-            picture = item.picture()
-        except PyrafaceError as error:
-            log.warning("%s: %s", item.source, error)
-            return
-        middle = Box(0, 0, *picture.shape[1::-1]).centre
-        if found := model.find(picture):
-            face = min(found, key=lambda cutout: abs(cutout.detection.box.centre - middle))
-            self.crop, self.vector, self.usable = face.crop, model.embed(face.crop), not face.problem
-
-
-def look_at(model: Model, items: Iterable[Item], keep_crops: bool = True) -> list[Look]:
-    looks = []
-    for look in on_all_cores(model, Look, items):
-        if look.vector is not None and not keep_crops:
-            del look.crop
-        looks.append(look)
-    return looks
-
-
-def evaluate(recognizer: Recognizer, data: Path, pairs: Path | None = None) -> tuple[Figures, Roc]:
-    people, _ = list_people(data)
+def evaluate(recognizer: Recognizer, data: Path, pairs: Path | None = None) -> Evaluation:
+    (people, _), model, matcher = list_people(data), recognizer.model, recognizer.roster.matcher()
     listing = pairs or (data / "pairs.txt" if data.is_dir() else zipfile.Path(data, "pairs.txt"))
     if pairs or listing.exists():
-        return evaluate_pairs(recognizer.model, people, listing.read_bytes().decode("utf-8-sig", "replace"))
-    return evaluate_people(recognizer.model, people, recognizer.roster.matcher().rate)
+        return evaluate_pairs(model, matcher, people, listing.read_bytes().decode("utf-8-sig", "replace"))
+    return evaluate_people(model, matcher, people)
 
 
 def read_pairs(people: dict[str, list[Item]], listing: str) -> tuple[list[tuple[Item, Item]], np.ndarray]:
@@ -79,55 +60,54 @@ def read_pairs(people: dict[str, list[Item]], listing: str) -> tuple[list[tuple[
     return pairs, np.array(same)
 
 
-def evaluate_pairs(model: Model, people: dict[str, list[Item]], listing: str) -> tuple[Figures, Roc]:
+def pair_scores(pairs: Sequence[tuple[Sample, Sample]]) -> np.ndarray:
     """A photo with no face counts, and matches nothing."""
+    return np.array([-1 if a.vector is None or b.vector is None else unit(a.vector) @ unit(b.vector) for a, b in pairs])
+
+
+def evaluate_pairs(model: Model, matcher: Matcher, people: dict[str, list[Item]], listing: str) -> Evaluation:
     pairs, same = read_pairs(people, listing)
     items = list(dict.fromkeys(item for pair in pairs for item in pair))
-    vectors = {item: look.vector for item, look in zip(items, look_at(model, items, keep_crops=False))}
-    sides = ((vectors[first], vectors[second]) for first, second in pairs)
-    scores = np.array([-1 if a is None or b is None else a @ b for a, b in sides])
+    samples = dict(zip(items, on_all_cores(model, read_sample, items)))
+    sides = [(samples[first], samples[second]) for first, second in pairs]
+    scores = pair_scores(sides)
     (accuracy, error), curve = fold_accuracy(scores, same), roc(scores, same)
-    return {
+    apart = (singly(s.vector for s in side if s.usable and s.vector is not None) for side in compress(sides, ~same))
+    rates = [matcher.calibration.between(two[:1], two[1:]).false_match_rate().item() for two in apart if len(two) == 2]
+    figures = {
         "pairs": len(pairs),
-        "photos_without_a_face": sum(vector is None for vector in vectors.values()),
+        "photos_without_a_face": sum(sample.vector is None for sample in samples.values()),
         "accuracy": accuracy,
         "standard_error": error,
         "true_accepts_at_0.1%_false": curve.true_accepts_at(0.001),
-    }, curve
+    }
+    return Evaluation(figures, curve, rates)
 
 
-def evaluate_people(model: Model, people: dict[str, list[Item]], rate: float) -> tuple[Figures, Roc]:
+def evaluate_people(model: Model, matcher: Matcher, people: dict[str, list[Item]]) -> Evaluation:
     """Enrol each person's first photos and identify the rest; then again with each person left out, as a stranger."""
-    enrolled, probes, everyone = [], {}, []
-    for name, items in people.items():
-        looks = look_at(model, [item for item in items if not item.is_video])
-        own = [look for look in looks if look.usable][: min(ENROLLED, len(looks) // 2)]
-        if own:
-            enrolled.append(Person.of(name, [model.embed_steadily(look.crop) for look in own]))
-        probes[name] = [look.vector if look.usable else None for look in looks if look not in own]
-        everyone += [(name, look.vector) for look in looks if look.vector is not None]
+    enrolled, others, everyone = {}, {}, []
+    for number, (name, items) in enumerate(people.items()):
+        photos = (item for item in items if not item.is_video)
+        samples = list(on_all_cores(model, partial(read_sample, steady=True), photos))
+        first = [n for n, sample in enumerate(samples) if sample.usable][: min(ENROLLED, len(samples) // 2)]
+        if first:
+            enrolled[name] = [samples[n] for n in first]
+        others[name] = [sample for n, sample in enumerate(samples) if n not in first]
+        everyone += [(number, unit(sample.vector)) for sample in samples if sample.vector is not None]
     if len(enrolled) < 2:
         raise PyrafaceError("too few photos to measure; give two people or more, with two usable photos each")
-
-    def named(members: list[Person], name: str) -> list[str | None]:
-        if members is not enrolled or not matcher.people:
-            matcher.clear()
-            matcher.update(members)
-        return [None if vector is None else matcher.match(vector).name for vector in probes[name]]
-
-    matcher = Matcher(Thresholds.of(model.bundle), rate)
-    answers = [(person.name, answer) for person in enrolled for answer in named(enrolled, person.name)]
-    strangers = [a for name in list(probes)[:LEFT_OUT] for a in named([p for p in enrolled if p.name != name], name)]
-    names, vectors = map(np.array, zip(*everyone[:PAIRED]))
-    upper = np.triu_indices(len(names), 1)
-    labels = np.unique(names, return_inverse=True)[1]
+    outcome = leave_one_out(matcher, enrolled, others, LEFT_OUT)
+    labels, vectors = map(np.array, zip(*everyone[:PAIRED]))
+    upper = np.triu_indices(len(labels), 1)
     curve = roc((vectors @ vectors.T)[upper], labels[upper[0]] == labels[upper[1]])
-    return {
+    figures = {
         "people": len(enrolled),
-        "photos_identified": len(answers),
-        "members_named": float(np.mean([answer == name for name, answer in answers])),
-        "members_misnamed": float(np.mean([answer not in (None, name) for name, answer in answers])),
-        "photos_as_strangers": len(strangers),
-        "strangers_named": float(np.mean([answer is not None for answer in strangers])),
+        "photos_identified": len(outcome.members),
+        "members_named": named(outcome.members, matcher.rate),
+        "members_misnamed": named(outcome.misnamed, matcher.rate),
+        "photos_as_strangers": len(outcome.strangers),
+        "strangers_named": named(outcome.strangers, matcher.rate),
         "true_accepts_at_0.1%_false": curve.true_accepts_at(0.001),
-    }, curve
+    }
+    return Evaluation(figures, curve, outcome.strangers)

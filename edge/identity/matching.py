@@ -1,4 +1,4 @@
-"""Who a vector is, at a stated false-accept rate."""
+"""Who a face is, at a stated false-positive identification rate."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,65 +9,59 @@ import numpy as np
 
 from pyraface.edge.defaults import FALSE_ACCEPT_RATE
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.identity.calibration import Calibration, Profiles
+from pyraface.edge.identity.template import Template, singly
 from pyraface.edge.names import name_key
-from pyraface.edge.vectors import unit
 
-ALIKE = 10  # visitors resemble a household more than the world does, so the table is read at a rate this much rarer
-MARGIN = 0.06  # over the runner-up
-HOUSEHOLD = 10  # a smaller gallery is held to the threshold of this many: a look-alike is no rarer at a small door
-SITTING = 0.09  # extra lead needed where a person was enrolled at a sitting
-SAMENESS = (0.76, 0.86)  # from photos of different days to frames of one sitting
+FEWEST = 10  # a relative or a look-alike is no rarer at a small door, so a smaller gallery is counted as this many
+CLEARLY = math.log(20)  # the log odds at which one explanation is taken over another
+CANDIDATES = 3
+MOST_RATE = 0.1
 
 
 @dataclass
 class Person:
     name: str
-    total: np.ndarray  # the sum of their photos' unit vectors
-    photos: int
-    sameness: float = 0.0  # the median cosine of a photo with its nearest other; 1 where there is only one
+    template: Template
     impostors: dict[int, np.ndarray] = field(default_factory=dict)  # by sample: faces marked "that is not me"
 
     @classmethod
-    def of(cls, name: str, vectors: Sequence[np.ndarray]) -> "Person":
-        if len(vectors) < 2:
-            return cls(name, vectors[0] if len(vectors) else np.zeros(1, np.float32), len(vectors), len(vectors))
-        stacked = np.asarray(vectors)
-        scores = stacked[:256] @ stacked.T
-        np.fill_diagonal(scores, -1)
-        return cls(name, stacked.sum(0), len(stacked), sorted(scores.max(1).tolist())[len(scores) // 2])
+    def of(cls, name: str, vectors: Sequence[np.ndarray] | np.ndarray) -> "Person":
+        return cls(name, Template.of(vectors))
+
+    @property
+    def photos(self) -> int:
+        return round(self.template.samples)
 
     def joined(self, other: "Person") -> "Person":
-        sameness = max(self.sameness, other.sameness)
-        return Person(other.name, self.total + other.total, self.photos + other.photos, sameness, other.impostors)
+        return Person(other.name, self.template.joined(other.template), other.impostors)
 
 
-class Match(NamedTuple):
-    name: str | None
-    score: float = 0.0  # the cosine with the nearest person
+class Evidence(NamedTuple):
+    """What a probe says about the enrolled person whom it is likeliest to be."""
+
+    name: str | None = None  # theirs, if the stated rate permits
+    score: float = 0.0  # the cosine
     nearest: str | None = None
-    shortfall: float = 1.0  # how far the score is below that person's threshold
+    log_ratio: float = -math.inf  # of being them, against being someone else
+    chance: float = 1.0  # that a stranger comes as near to anyone enrolled
 
 
 class Matcher:
-    """Holds a template for each person. Without thresholds it is closed-set, and always names the nearest."""
+    """Holds a template for each person. A closed-set one always names the nearest."""
 
-    def __init__(self, thresholds: Thresholds | None, rate: float = FALSE_ACCEPT_RATE) -> None:
-        if not 1e-6 <= rate <= 0.1:
+    def __init__(self, calibration: Calibration, rate: float = FALSE_ACCEPT_RATE, closed_set: bool = False) -> None:
+        if not 1e-6 <= rate <= MOST_RATE:
             raise PyrafaceError(f"the false-accept rate must be from 0.000001 to 0.1, not {rate}; 0.001 means 0.1%")
-        self.thresholds, self.rate = thresholds, rate
+        self.calibration, self.rate, self.closed_set = calibration, rate, closed_set
         self.version = 0
         self.clear()
-
-    @property
-    def closed_set(self) -> bool:
-        return self.thresholds is None
 
     def clear(self) -> None:
         self.people: list[Person] = []
         self._rows: dict[str, int] = {}
-        self._templates = np.empty((0, 0), np.float32)
-        self._crowding = np.empty(0, np.float32)
+        self._profiles = Profiles(*np.zeros((4, 0), np.float32))
+        self._likeness: np.ndarray | None = None
         self.version += 1
 
     def find(self, name: str) -> Person | None:
@@ -79,48 +73,59 @@ class Matcher:
         changed = {self._rows.setdefault(name_key(person.name), len(self._rows)): person for person in people}
         if not changed:
             return
-        rows, vectors = list(changed), unit(np.stack([person.total for person in changed.values()]))
+        profiles = self.calibration.profiles([person.template for person in changed.values()])
         self.people += [changed[row] for row in range(len(self.people), len(self._rows))]
-        if len(self.people) > len(self._templates):  # grow by half, so that enrolling one by one stays linear
-            room = max(len(self.people), len(self._templates) * 3 // 2)
-            self._templates = np.resize(self._templates, (room, vectors.shape[1]))
-            self._crowding = np.resize(self._crowding, room)
+        if len(self.people) > len(self._profiles.traits):  # grow by half, so that enrolling one by one stays linear
+            room = max(len(self.people), len(self._profiles.traits) * 3 // 2)
+            self._profiles = Profiles(*(np.resize(a, (room, *b.shape[1:])) for a, b in zip(self._profiles, profiles)))
         for row, person in changed.items():
             self.people[row] = person
-        self._templates[rows] = vectors
-        if self.thresholds:
-            self._crowding[rows] = self.thresholds.crowding(vectors)
+        for column, values in zip(self._profiles, profiles):
+            column[list(changed)] = values
+        self._likeness = None
         self.version += 1
 
-    def match(self, vector: np.ndarray, chances: float = 1) -> Match:
-        """Judge a unit vector, or a mean of several. The rate is shared between `chances` such judgements."""
-        if not self.people or not 0 < float(vector @ vector) < np.inf:
-            return Match(None)
-        scores = self._templates[: len(self.people)] @ vector
-        best = int(scores.argmax())
-        person, score = self.people[best], float(scores[best])
-        if self.thresholds is None:
-            return Match(person.name, score, person.name, 0.0)
-        lead = score - float(self._crowding[best] + self.thresholds.crowding(unit(vector)[None])[0]) / 2
-        shortfall = self._needed(self.thresholds, person, chances) - lead
-        scores[best] = -1
-        named = shortfall <= 0 and score - scores.max() >= MARGIN
-        if named and any(float(impostor @ vector) > score - MARGIN for impostor in person.impostors.values()):
-            return Match(None, score, person.name)
-        return Match(person.name if named else None, score, person.name, shortfall)
+    def log_ratio(self, probe: Profiles, name: str) -> float:
+        """Of the probe being this person, against being someone else."""
+        if (row := self._rows.get(name_key(name))) is None:
+            return -math.inf
+        return self.calibration.compare(probe, self._profiles.rows([row])).log_ratio().item()
 
-    def _needed(self, thresholds: Thresholds, person: Person, chances: float) -> float:
-        rate = self.rate / (max(len(self.people), HOUSEHOLD) * chances)
-        if thresholds.same_set:
-            return thresholds.lead(rate)
-        # A template from a sitting holds that camera and light too, which a stranger there shares.
-        sitting = min(max((person.sameness - SAMENESS[0]) / (SAMENESS[1] - SAMENESS[0]), 0), 1)
-        return math.tanh(math.atanh(min(thresholds.lead(rate / ALIKE), 0.9999)) + SITTING * sitting)
+    def match(self, vector: np.ndarray) -> Evidence:
+        """One sample."""
+        return self.weigh(self.calibration.profiles([Template.of([vector])]))
 
-    def alike(self, first: np.ndarray, second: np.ndarray, rate: float) -> np.ndarray:
-        """For (N, D) and (M, D) unit vectors: are two more alike than all but `rate` of pairs of different people?"""
-        scores = first @ second.T
-        if self.thresholds is None:
-            return scores > 0
-        crowding = self.thresholds.crowding(first)[:, None] + self.thresholds.crowding(second)[None]
-        return scores - crowding / 2 >= self.thresholds.lead(rate)
+    def weigh(self, probe: Profiles, share: float = 1.0) -> Evidence:
+        """One probe, which may use this `share` of the rate."""
+        if not self.people or not probe.strengths[0] > 0:
+            return Evidence()
+        directions = self._profiles.directions[: len(self.people)]
+        cosines = directions @ probe.directions[0]
+        if self.closed_set:
+            name = self.people[cosines.argmax()].name
+            return Evidence(name, float(cosines.max()), name, math.inf, 0.0)
+        rows = np.argpartition(cosines, -min(CANDIDATES, len(cosines)))[-CANDIDATES:]
+        compared = self.calibration.compare(probe, self._profiles.rows(rows))
+        strangers = compared.false_match_rate(self._visitors_likeness()[rows])[0]
+        best = int(np.lexsort((-cosines[rows], strangers))[0])
+        chance = max(len(self.people), FEWEST) * strangers[best]
+        rivals, person = compared.log_ratio()[0].tolist(), self.people[rows[best]]
+        ratio = rivals.pop(best)
+        if person.impostors:
+            disowned = self.calibration.profiles(singly(person.impostors.values()))
+            rivals += self.calibration.compare(probe, disowned).log_ratio()[0].tolist()
+        named = chance <= self.rate * share and ratio - max(rivals, default=-math.inf) >= CLEARLY
+        return Evidence(person.name if named else None, float(cosines[rows[best]]), person.name, ratio, float(chance))
+
+    def _visitors_likeness(self) -> np.ndarray:
+        """For each person, how much higher their visitors score than strangers from the wide world.
+
+        Visitors resemble a household as its members resemble each other. A template of one visit holds that camera and
+        light too, which anyone else there shares; a lone photo is taken to, as far as the household looks alike.
+        """
+        if self._likeness is None:
+            profiles, likeness = self._profiles.rows(slice(len(self.people))), self.calibration.likeness
+            alike = self.calibration.resemblance(profiles)
+            repeats = np.where([person.photos < 2 for person in self.people], alike, profiles.repeats)
+            self._likeness = alike * likeness.relatives + repeats * likeness.camera
+        return self._likeness

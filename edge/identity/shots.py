@@ -9,8 +9,9 @@ import numpy as np
 
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity.matching import Matcher
-from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.identity.bundled import open_matcher
+from pyraface.edge.identity.matching import CLEARLY
+from pyraface.edge.identity.template import singly
 from pyraface.edge.media.albums import Item, list_people, unclear
 from pyraface.edge.names import name_key
 from pyraface.edge.sources.sampling import spread_frames
@@ -46,13 +47,15 @@ def shoot(model: Model, picture: np.ndarray, source: str = "photo", frame: int |
     found = model.find(picture, coarse) or (model.find(picture) if coarse > MIN_FACE else [])
     found = any_way_up(model, picture, found, coarse)
     found = found or (model.find(picture, 16) if picture.size < 3e6 else [])  # only to say that it is too small
-    shot = Shot(source, crowded=sum(face.problem != CUT for face in found) > 1, frame=frame)
-    for _, crop, problem in found:
-        if not problem and (vector := model.embed_steadily(crop)).any():
+    # A face that the edge cuts is a passer-by's, unless it is the largest: then the others are the passers-by.
+    shot = Shot(source, crowded=any(face.problem != CUT for face in found[1:]), frame=frame)
+    seen = list(map(model.observe, found))
+    for _, crop, vector, problem in seen:
+        if not problem:
             shot.crops.append(crop)
-            shot.vectors.append(vector)
+            shot.vectors.append(model.steadied(vector, crop))
     if not shot.crops:
-        shot.problem = f"the face is {found[0].problem or 'one that the model has no vector for'}" if found else NO_FACE
+        shot.problem = f"the face is {seen[0].problem}" if seen else NO_FACE
     return shot
 
 
@@ -73,12 +76,8 @@ def people_in(path: str | Path, model: Model) -> dict[str, list[Item]]:
     wrapped = name_key(first.parts[0]) != name_key(name)
     if len(people) > 1 and (wrapped or re.search(r"(19|20)\d\d", name)):  # a year suggests an album
         shots = (shot for own in list(people.values())[:4] for shot in shots_of(model, own[0])[:1])
-        vectors = np.array([shot.vectors[0] for shot in shots if shot.vectors])
-        if (
-            len(vectors) > 1
-            and Thresholds.of(model.bundle)
-            and Matcher(Thresholds.of(model.bundle)).alike(vectors, vectors, 1e-5).all()
-        ):
+        faces, matcher = singly(shot.vectors[0] for shot in shots if shot.vectors), open_matcher(model)
+        if len(faces) > 1 and (matcher.calibration.between(faces, faces).log_ratio() > CLEARLY).all():
             raise unclear(path, first.parts[0] if wrapped else Path(path).stem, name)
     for note in notes:
         log.warning(note)

@@ -15,7 +15,7 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import BUILTIN_MODEL, replacing
 from pyraface.edge.models.preprocess import Preprocess
 
-FORMAT = 2
+FORMAT, OLDEST = 3, 2
 MANIFEST = "manifest.json"
 MAX_UNPACKED = 2**30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, AttributeError)
@@ -28,8 +28,10 @@ class Manifest:
     embedder: str  # changes whenever the vectors do
     detector: str = "cascade"  # or yunet
     detector_threshold: float = 0.5
-    thresholds: dict[str, Any] | None = None  # none in a closed-set bundle
-    people: list[dict[str, Any]] = field(default_factory=list)  # name, photos and sameness, for each row of people.npy
+    calibration: dict[str, Any] | None = None
+    closed_set: bool = False  # every face gets the nearest name
+    least_quality: float | None = None  # at which a face is usable; none where the embedder has no quality output
+    people: list[dict[str, Any]] = field(default_factory=list)  # name and template, for each row of people.npy
     accuracy: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
 
@@ -54,11 +56,15 @@ class Bundle:
                 fields = json.loads(archive.read(MANIFEST))
             if fields["format"] > FORMAT:
                 raise PyrafaceError(f"{file}: has format {fields['format']}, newer than {FORMAT}; upgrade Pyraface")
-            if fields["format"] < FORMAT:
+            if fields["format"] < OLDEST:
                 raise PyrafaceError(f"{file}: was written before the first release; export its run again")
             if fields.pop("seal") != _seal(fields):
                 raise _damaged(file, "its manifest was altered")
-            del fields["format"]
+            if fields.pop("format") == 2:
+                fields["calibration"] = fields.pop("thresholds")
+                fields["closed_set"] = fields["calibration"] is None
+                for person in fields["people"]:
+                    person |= {"weight": person["photos"], "closeness": person.pop("sameness")}
             bundle = cls(Manifest(**{**fields, "preprocess": Preprocess.from_json(fields["preprocess"])}), path=file)
         except PyrafaceError:
             raise

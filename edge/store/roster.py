@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity.matching import Matcher, Person
-from pyraface.edge.identity.thresholds import Thresholds
+from pyraface.edge.identity.bundled import carried_people, open_matcher
+from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.names import name_key
 from pyraface.edge.store.database import BusyError, OutdatedError
 from pyraface.edge.store.gallery import Gallery, Revision, Sample
@@ -23,15 +23,13 @@ class Roster:
     def __init__(self, model: Model, gallery: Gallery, rate: float) -> None:
         self.model, self.gallery, self.rate = model, gallery, rate
         self.embedder = model.bundle.manifest.embedder
-        self._matcher = Matcher(Thresholds.of(model.bundle), rate)
+        self._matcher = open_matcher(model, rate)
         self._revision: Revision | None = None
         self._samples: dict[str, Sample] = {}
         self._spare: dict[Sample, np.ndarray] = {}  # vectors that the gallery could not store
         self._preparing: threading.Thread | None = None
         self._closed, self._complaint = threading.Event(), ""
-        totals, entries = model.bundle.array("people"), model.bundle.manifest.people
-        carried = (Person(total=total, **entry) for entry, total in zip(entries, () if totals is None else totals))
-        self.carried = {name_key(person.name): person for person in carried}
+        self.carried = {name_key(person.name): person for person in carried_people(model.bundle)}
         self.matcher()
 
     def close(self) -> None:

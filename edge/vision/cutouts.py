@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyraface.edge.defaults import MIN_FACE
-from pyraface.edge.models.preprocess import CROP, Preprocess
+from pyraface.edge.models.preprocess import CROP, TIGHT, Preprocess
 from pyraface.edge.vision.align import TEMPLATE, align
 from pyraface.edge.vision.boxes import Box, Detection, Detector
 from pyraface.edge.vision.quality import problem_with
@@ -17,9 +17,16 @@ class Cutout(NamedTuple):
     problem: str | None
 
 
+class Observation(NamedTuple):
+    detection: Detection
+    crop: np.ndarray
+    vector: np.ndarray  # its length is its quality
+    problem: str | None  # why it tells too little to be named or enrolled, with the remedy
+
+
 def cut_out(picture: np.ndarray, detection: Detection) -> Cutout:
     crop = align(picture, detection.landmarks)
-    return Cutout(detection, crop, problem_with(detection, crop, picture))
+    return Cutout(detection, crop, problem_with(detection, picture))
 
 
 def find_faces(picture: np.ndarray, detector: Detector, min_face: float = MIN_FACE) -> list[Cutout]:
@@ -35,6 +42,12 @@ def as_ready_crop(picture: np.ndarray, preprocess: Preprocess) -> Cutout | None:
     height, width = picture.shape[:2]
     if (width, height) != preprocess.ready_size:
         return None
-    x, y, across, down = (0, 0, CROP, CROP) if width == height == CROP else preprocess.window
+    x, y, across, down = (0, 0, CROP, CROP) if width == height == CROP else TIGHT
     landmarks = (TEMPLATE - (x, y)) * (width / across, height / down)
     return Cutout(Detection(Box(0, 0, width, height), landmarks, 1.0), picture, None)
+
+
+def central(cutouts: list[Cutout], picture: np.ndarray) -> Cutout | None:
+    """The face nearest the middle, which is the one that a labelled photo is of."""
+    middle = Box(0, 0, *picture.shape[1::-1]).centre
+    return min(cutouts, key=lambda cutout: abs(cutout.detection.box.centre - middle), default=None)

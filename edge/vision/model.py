@@ -9,11 +9,13 @@ import numpy as np
 from pyraface.edge.defaults import MIN_FACE, PRECISIONS
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.models.preprocess import CROP
 from pyraface.edge.models.runtimes import Network, open_runtime
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Detector
 from pyraface.edge.vision.cascade import Cascade
-from pyraface.edge.vision.cutouts import Cutout, as_ready_crop, find_faces
+from pyraface.edge.vision.cutouts import Cutout, Observation, as_ready_crop, find_faces
+from pyraface.edge.vision.quality import NO_VECTOR, QUALITY_OUTPUTS, measured, predicted
 from pyraface.edge.vision.yunet import YuNet
 
 YUNET = "yunet.float.onnx"
@@ -56,20 +58,43 @@ class Model:
         ready = as_ready_crop(picture, self.preprocess)
         return [ready] if ready else find_faces(picture, self.detector, min_face)
 
+    def observe(self, cutout: Cutout) -> Observation:
+        vector, cause = self._embed(cutout.crop)
+        quality, least = float(vector @ vector) ** 0.5, self.bundle.manifest.least_quality or 0.5
+        if cutout.problem and quality > least:  # the embedder sees only the crop, which does not show this
+            vector = vector * np.float32(least / quality)
+        return Observation(
+            cutout.detection, cutout.crop, vector, cutout.problem or (cause if quality < least else None)
+        )
+
     def embed(self, crop: np.ndarray) -> np.ndarray:
-        """A crop's unit vector; all zeros where the network gives nothing usable, which matches no one."""
-        vector = self.embedder(self.preprocess(crop)).ravel()
-        if self.centre is not None:
-            vector = vector - self.centre
-        length = float(vector @ vector) ** 0.5
-        return vector / length if 0 < length < np.inf else np.zeros_like(vector)
+        """A crop's vector, whose length is its quality; zeros where the network gives nothing, which match no one."""
+        return self._embed(crop)[0]
 
     def embed_steadily(self, crop: np.ndarray) -> np.ndarray:
-        """The mean over a crop and its mirror image: twice the cost, paid once at enrolment."""
-        return unit(self.embed(crop) + self.embed(cv2.flip(crop, 1))) if self.preprocess.mirror else self.embed(crop)
+        return self.steadied(self.embed(crop), crop)
+
+    def steadied(self, vector: np.ndarray, crop: np.ndarray) -> np.ndarray:
+        """A crop's vector with that of its mirror image: twice the cost, paid once at enrolment."""
+        if not self.preprocess.mirror:
+            return vector
+        both = np.stack([vector, self.embed(cv2.flip(crop, 1))])
+        return unit(both.sum(0)) * np.linalg.norm(both, axis=1).mean()
 
     def embed_all(self, crops: Iterable[np.ndarray]) -> np.ndarray:
         return np.stack([self.embed(crop) for crop in crops])
+
+    def _embed(self, crop: np.ndarray) -> tuple[np.ndarray, str]:
+        """The vector, and what most lowers its quality."""
+        vector = self.embedder(self.preprocess(crop)).ravel()
+        if self.bundle.manifest.least_quality is not None:
+            vector, (quality, cause) = vector[:-QUALITY_OUTPUTS], predicted(vector[-QUALITY_OUTPUTS:])
+        else:
+            quality, cause = measured(crop) if crop.shape == (CROP, CROP, 3) else (1.0, NO_VECTOR)
+        if self.centre is not None:
+            vector = vector - self.centre
+        length = float(vector @ vector) ** 0.5
+        return (vector * (quality / length), cause) if 0 < length < np.inf else (np.zeros_like(vector), NO_VECTOR)
 
     def _load(self, network: str) -> Network:
         return self.runtime.load(self.bundle.read(self._file(network)))

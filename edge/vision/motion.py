@@ -21,7 +21,7 @@ class Motion:
         self.min_face = min_face
         self._searched: np.ndarray | None = None
 
-    def look(self, frame: np.ndarray, followed: Iterable[Box]) -> Box | None:
+    def changed(self, frame: np.ndarray, followed: Iterable[Box]) -> Box | None:
         """The region to search now, if any. Change within the `followed` faces does not count."""
         height, width = frame.shape[:2]
         cell = max(round(self.min_face / 5), 4)

@@ -8,6 +8,8 @@ import pytest
 
 from pyraface import PyrafaceError, Recognizer
 from pyraface.edge.models.bundle import Bundle
+from pyraface.train.covers import dark_glasses, mask
+from pyraface.train.degrade import add_noise
 from tests.helpers import ANN, BEA, portrait, pyraface, save, scene, variant, write_video
 
 BOTH = scene((ANN, 160, 240), (BEA, 480, 240))
@@ -27,7 +29,7 @@ def test_a_tilted_face_at_night(recognizer, degrees):
     assert [face.name for face in recognizer.identify(cv2.cvtColor(picture // 3, cv2.COLOR_BGR2GRAY))] == ["Ann"]
 
 
-def test_a_face_too_blurred_to_judge_is_not_named(recognizer):
+def test_a_face_that_is_too_blurred_is_not_named(recognizer):
     (face,) = recognizer.identify(cv2.GaussianBlur(scene((ANN, 320, 240), size=100), (0, 0), 6))
     assert face.name is None and "blurred" in face.problem
 
@@ -91,8 +93,8 @@ def test_changes_from_elsewhere_take_effect_at_once(recognizer):
 def test_a_change_of_model_re_embeds_the_crops(recognizer):
     bundle = Bundle.open()
     bundle.manifest.embedder = "another"
-    bundle.add_array("centre", np.full(128, 3 * np.abs(recognizer.model.embedder(np.zeros((80, 80, 3), "u1"))).max()))
-    bundle.manifest.thresholds = None
+    bundle.add_array("centre", np.full(256, 3 * np.abs(recognizer.model.embedder(np.zeros((64, 64, 3), "u1"))).max()))
+    bundle.manifest.closed_set = True
     bundle.save(Path("another.pyraface"))
     with Recognizer("another.pyraface") as other:
         (face,) = other.identify(portrait(ANN))
@@ -170,3 +172,29 @@ def test_no_face_is_lost_between_the_bands_of_a_large_photo(recognizer):
     places = [(ANN, 150 + 300 * (n % 8), 130 + 47 * n) for n in range(38)]
     faces = recognizer.identify(scene(*places, size=110, shape=(2000, 2400)))
     assert [face.name for face in faces] == ["Ann"] * len(places)
+
+
+def test_a_bystander_is_not_enrolled_for_a_face_that_the_edge_cuts(recognizer):
+    photo = scene((BEA, 150, 150), size=60)
+    photo[:, 300:] = scene((ANN, 625, 240), size=150)[:, 300:]
+    with pytest.raises(ValueError, match="several faces"):
+        recognizer.enroll("Cleo", photo)
+
+
+def test_a_poor_first_photo_does_not_shut_out_good_ones():
+    with Recognizer() as recognizer:
+        recognizer.enroll("Ann", cv2.GaussianBlur(scene((ANN, 320, 240), size=100), (0, 0), 3.5))
+        assert all(recognizer.enroll("Ann", variant(ANN, number)).added for number in (0, 4))
+        assert recognizer.identify(portrait(BEA))[0].name is None
+
+
+def test_quality_falls_with_each_fault_and_names_its_cause(recognizer):
+    (face,), rng = recognizer.model.find(portrait(ANN)), np.random.default_rng(0)
+    faults = {
+        "blurred": cv2.GaussianBlur(face.crop, (0, 0), 7),
+        "dark": add_noise(cv2.cvtColor(face.crop[..., 1] // 16, cv2.COLOR_GRAY2BGR), rng, 6, grey=True),
+        "covered": dark_glasses(mask(face.crop, rng), rng),
+    }
+    assert np.linalg.norm(recognizer.model.observe(face).vector) > 0.85
+    for cause, crop in faults.items():
+        assert cause in recognizer.model.observe(face._replace(crop=crop)).problem

@@ -9,6 +9,7 @@ import pytest
 from pyraface import Recognizer
 from pyraface.edge.models import runtimes
 from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
+from pyraface.edge.vectors import unit
 from scripts.data import REID
 from tests.helpers import ANN, BEA, BIN, arrivals, execute, portrait, pyraface, save, scene
 
@@ -19,7 +20,7 @@ def test_onnx_runtime_agrees_with_litert(recognizer, precision):
         (theirs,), (ours,) = other.identify(portrait(ANN)), recognizer.identify(portrait(ANN))
         crop = recognizer.model.find(portrait(ANN))[0].crop
     assert f"{precision}.onnx" in other.model.description and "int8.tflite" in recognizer.model.description
-    assert theirs.name == "Ann" and other.model.embed(crop) @ ours.embedding > 0.98
+    assert theirs.name == "Ann" and unit(other.model.embed(crop)) @ ours.embedding > 0.98
     assert np.abs(theirs.landmarks - ours.landmarks).max() < 0.03 * ours.box[2]
 
 

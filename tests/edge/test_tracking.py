@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pyraface import Recognizer
 from pyraface.edge.evaluation.bench import noisy_frames
+from pyraface.edge.vision.cutouts import Observation
 from tests.helpers import ANN, BEA, portrait, scene
 
 EMPTY, AT_DOOR, STRANGER = scene(), scene((ANN, 320, 240)), scene((BEA, 320, 240))
@@ -116,8 +117,8 @@ def test_a_still_scene_is_seldom_searched(recognizer, monkeypatch):
 
 
 def test_a_face_that_stays_the_same_is_embedded_once_a_second(recognizer, monkeypatch):
-    crops, embed = [], recognizer.model.embed
-    monkeypatch.setattr(recognizer.model, "embed", lambda crop: crops.append(crop) or embed(crop))
+    crops, observe = [], recognizer.model.observe
+    monkeypatch.setattr(recognizer.model, "observe", lambda cutout: crops.append(cutout) or observe(cutout))
     assert play(recognizer, noisy_frames(AT_DOOR, 10) * 10)[0][-1] == ["Ann"] and 5 <= len(crops) <= 6
 
 
@@ -146,6 +147,11 @@ def test_a_bright_edge_does_not_make_two_faces_one_picture(recognizer):
     assert shown[5] == ["Ann"] and ["Ann"] not in shown[11:]
 
 
+def seen_as(vector):
+    """In place of `Model.observe`."""
+    return lambda cutout: Observation(cutout.detection, cutout.crop, vector(), None)
+
+
 def less_like(vector, cosine):
     apart = np.roll(vector, 1) - vector * (np.roll(vector, 1) @ vector)
     return cosine * vector + (1 - cosine**2) ** 0.5 * apart / np.linalg.norm(apart)
@@ -157,16 +163,18 @@ def test_enrolling_someone_else_leaves_a_visit_alone(recognizer, monkeypatch):
     for number in range(300):
         if number == 200:
             recognizer.gallery.add("Zed", [(np.zeros((112, 112, 3), np.uint8), -ann)], recognizer.roster.embedder)
-        monkeypatch.setattr(recognizer.model, "embed", lambda crop, n=number: less_like(ann, 0.85 if n < 3 else 0.5))
+        monkeypatch.setattr(
+            recognizer.model, "observe", seen_as(lambda n=number: less_like(ann, 0.9 if n < 3 else 0.7))
+        )
         recognizer.track(AT_DOOR)
         events += [event.kind for event in recognizer.events]
     assert events == ["recognized"]
 
 
 def test_a_member_taken_for_a_stranger_for_a_while_leaves_no_visit_open(recognizer, monkeypatch):
-    ann, cosines = recognizer.identify(portrait(ANN))[0].embedding, iter([1] * 3 + [0.3] * 12 + [0.9] * 99)
+    ann, cosines = recognizer.identify(portrait(ANN))[0].embedding, iter([1] * 3 + [0.1] * 12 + [0.9] * 99)
     monkeypatch.setattr("pyraface.edge.tracking.tracker.STALE", 0)
-    monkeypatch.setattr(recognizer.model, "embed", lambda crop: less_like(ann, next(cosines)))
+    monkeypatch.setattr(recognizer.model, "observe", seen_as(lambda: less_like(ann, next(cosines))))
     _, events = play(recognizer, [AT_DOOR] * 90)
     assert arrivals(events) == [("recognized", "Ann"), ("unknown", None)]
     assert {event[:2] for event in events[2:]} == {("left", None), ("left", "Ann")}
@@ -196,7 +204,7 @@ def test_an_enrolled_look_alike_is_not_shown_under_the_others_name(recognizer, m
     twin = less_like(recognizer.identify(portrait(ANN))[0].embedding, 0.8)
     recognizer.gallery.add("Twin", [(np.zeros((112, 112, 3), np.uint8), twin)], recognizer.roster.embedder)
     assert [recognizer.track(AT_DOOR) for _ in range(9)][-1][0].name == "Ann"
-    monkeypatch.setattr(recognizer.model, "embed", lambda crop: twin)
+    monkeypatch.setattr(recognizer.model, "observe", seen_as(lambda: twin))
     assert [recognizer.track(STRANGER) for _ in range(9)][-1][0].name == "Twin"
 
 
@@ -286,5 +294,26 @@ def test_each_of_a_queue_is_reported_with_their_own_face(frames):
         for frame in frames["b"][2] + frames["c"][0] + frames["d"][1] + frames["a"][1]:
             recognizer.track(frame)
             events += [event for event in recognizer.events if event.kind != "left"]
-        judge, embed = recognizer.roster.matcher().match, recognizer.model.embed
-        assert [event.name for event in events] == [judge(embed(e.crop)).name for e in events] == [None] * 3 + ["a"]
+        events += [event for event in recognizer.tracker.finish() if event.kind != "left"]
+        match, embed = recognizer.roster.matcher().match, recognizer.model.embed
+        assert [event.name for event in events] == [match(embed(e.crop)).name for e in events] == [None] * 3 + ["a"]
+
+
+def test_a_gap_in_the_stream_ends_a_visit_and_a_slow_stream_does_not(recognizer):
+    def events(times):
+        tracker = recognizer.new_tracker()
+        raised = [event for now in times for event in (tracker.update(AT_DOOR, now), tracker.events)[1]]
+        return raised + tracker.finish()
+
+    first, left, second, _ = events([n / 30 + 60 * (n >= 30) for n in range(60)])
+    assert (first.name, second.name) == ("Ann", "Ann") and first.visit == left.visit != second.visit
+    assert (left.time - left.began).total_seconds() == pytest.approx(29 / 30, abs=0.01)
+    assert (second.began - first.began).total_seconds() == pytest.approx(61, abs=0.01)
+    assert [event.kind for event in events(range(0, 40, 4))] == ["recognized", "left"]
+
+
+def test_a_masked_stranger_straight_after_a_member_is_reported_while_there(recognizer):
+    masked = STRANGER.copy()
+    masked[245:295, 275:365] = (230, 200, 160)
+    _, events = play(recognizer, [AT_DOOR] * 20 + [masked] * 150)
+    assert [event[:2] for event in events if event[2] < 160][:2] == [("recognized", "Ann"), ("unknown", None)]

@@ -13,7 +13,7 @@ from pyraface.export.graph import for_device
 from pyraface.export.quantise import quantise
 from pyraface.export.to_tflite import to_tflite
 
-LAYERS = ("conv", "depthwise", "residual", "Relu", "Tanh", "pool", "slice")
+LAYERS = ("conv", "depthwise", "residual", "Relu", "Tanh", "pool", "slice", "leaky", "gate", "join")
 
 
 def random_graph(layers, flatten, rng):
@@ -44,6 +44,14 @@ def random_graph(layers, flatten, rng):
             x = add("Add", x, add("Conv", x, weights(channels, channels, 3, 3), pads=[1] * 4))
         elif layer in ("Relu", "Tanh"):
             x = add(layer, x)
+        elif layer == "leaky":
+            x = add("LeakyRelu", x, alpha=float(rng.choice((-0.8, 0.3))))
+        elif layer == "gate":
+            x = add(
+                "Mul", x, add("Sigmoid", add("Conv", add("GlobalAveragePool", x), weights(channels, channels, 1, 1)))
+            )
+        elif layer == "join":
+            x, channels = add("Concat", x, add("Conv", x, weights(2, channels, 1, 1, gain=3)), axis=1), channels + 2
         elif min(size) > 3 and layer == "pool":
             x, size = add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]), [n // 2 for n in size]
         elif min(size) > 3:

@@ -8,9 +8,10 @@ import pytest
 from onnx import TensorProto, helper
 
 from pyraface import Recognizer
+from pyraface.edge.media.albums import list_items
 from pyraface.edge.models.bundle import Bundle
 from pyraface.export import pack, zoo
-from scripts.data import REID, YUNET, fairface_half
+from scripts.data import REID, YUNET
 from tests.helpers import ANN, BEA, arrivals, execute, portrait, pyraface, save, variant
 
 
@@ -32,8 +33,8 @@ def hub(tmp_path, monkeypatch):
 
 def test_a_ready_made_embedder_and_yunet_from_files(data, recognizer, visit_video):
     assert "--strangers" in pyraface("export", "--embedder", REID).err
-    for number, crop in enumerate(fairface_half(report=False)[0][:120]):
-        save(f"others/{number}.png", crop)
+    for number, item in enumerate(list_items(data / "fairface-aligned-val.zip")[:120]):
+        save(f"others/{number}.png", item.picture())
     options = ("--embedder", REID, "--detector", YUNET, "--strangers", "others")
     assert "--input-style" in pyraface("export", *options).err
     assert pyraface("export", *options, "--input-style", "reid-0095").status == 0
@@ -53,7 +54,7 @@ def test_a_download_is_checked_and_cached(data, hub):
         assert [recognizer.identify(variant(who, 1))[0].name for who in (ANN, BEA)] == ["Ann", None]
 
 
-def test_the_named_embedder_brings_its_own_thresholds(hub, monkeypatch):
+def test_the_named_embedder_brings_its_own_calibration(hub, monkeypatch):
     """A network of SFace's shape stands in for it: this checks the packing, and not the accuracy."""
     nodes = [
         helper.make_node("AveragePool", ["data"], ["small"], kernel_shape=[14, 7], strides=[14, 7]),
@@ -68,7 +69,8 @@ def test_the_named_embedder_brings_its_own_thresholds(hub, monkeypatch):
     hub("sface", content)
     assert pyraface("export", "--embedder", "sface").status == 0
     bundle = Bundle.open("model.pyraface")
-    assert bundle.manifest.thresholds["measured_to"] < 1e-5 and bundle.array("cohort").shape == (2499, 128)
+    assert bundle.manifest.calibration["impostors"][0]["measured_to"] < 1e-5
+    assert bundle.array("cohort").shape == (2048, 128)
     with Recognizer("model.pyraface") as recognizer:
         assert recognizer.identify(portrait(ANN))[0].embedding.shape == (128,)
 

@@ -4,7 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import onnx
 import pytest
 import safetensors.torch
@@ -13,9 +12,14 @@ import torch
 from pyraface import PyrafaceError, read_picture
 from pyraface.edge.media.albums import list_items
 from pyraface.edge.models.bundle import Bundle
+from pyraface.edge.vectors import unit
+from pyraface.edge.vision.quality import QUALITY_OUTPUTS
+from pyraface.train.equalise import equalise
+from pyraface.train.gated import GatedConfig, GatedPyramid
 from pyraface.train.layers import as_network
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.pcnn import PCNN, SMALL, PairLoss
+from pyraface.train.prune import pruned
 from pyraface.train.runs import PRETRAINED, Run
 from pyraface.train.siamese import Siamese
 from pyraface.train.trainer import CHECKPOINT, Phase, Trainer
@@ -92,7 +96,7 @@ def test_each_recipe_learns_olivetti(trained, options, most):
     folder = trained(*options)
     assert metrics(folder)["test_error"] <= most and metrics(folder)["photos"]["test"] == 40
     assert read_picture(folder / "report.png").std() > 10 and not (folder / CHECKPOINT).exists()
-    assert "twin" in Run.load(folder).thresholds["source"]
+    assert "twin" in Run.load(folder).calibration["impostors"][-1]["source"]
 
 
 def test_the_pretrained_pcnn_keeps_its_levels_and_the_better_heads(trained):
@@ -101,7 +105,7 @@ def test_the_pretrained_pcnn_keeps_its_levels_and_the_better_heads(trained):
     errors = {title: comparison[title]["validation_error"] for title in ("built-in", "trained")}
     assert errors[comparison["kept"]] == min(errors.values())
     changed = {name for name, tensor in weights(folder).items() if not torch.equal(tensor, builtin[name].to(tensor))}
-    assert all(".out." in name for name in changed) and bool(changed) == (comparison["kept"] == "trained")
+    assert all(name.startswith("out.") for name in changed) and bool(changed) == (comparison["kept"] == "trained")
 
 
 def test_faces_against_scenery(data):
@@ -193,13 +197,38 @@ def write_simple_teacher(path):
 def test_distilling_from_an_onnx_teacher(data):
     faces = some_of(data / "fairface-aligned-train-2.zip", 200, "faces")
     simple = ("--teacher", write_simple_teacher("simple.onnx"), "--input-style", "sface")
-    options = ("--steps", 40, "--batch", 16, "--fresh", 8, "--memory", 128, "--loaders", 2, "--json")
-    cosine = pyraface("train", "distil", faces, *simple, *options).lines[0]["teacher_cosine"]
-    assert cosine > 0.4 and Run.load(Path("runs/distil")).model.config.dimensions == 128
+    options = ("--batch", 8, "--fresh", 4, "--memory", 32, "--json")
+    cosine = pyraface("train", "distil", faces, *simple, *options, "--steps", 50, "--loaders", 2).lines[0][
+        "teacher_cosine"
+    ]
+    assert cosine > 0.4 and sum(Run.load(Path("runs/distil")).model.config.hidden) < sum(GatedConfig().hidden)
     teacher, start = ("--teacher", REID, "--input-style", "reid-0095"), ("--start", PRETRAINED / "pcnn")
-    result = pyraface("train", "distil", faces, *teacher, "--hint", "4=add_666", *start, *options, "--steps", 1)
-    assert result.lines[0]["teacher_cosine"] > 0.25
+    result = pyraface("train", "distil", faces, *teacher, *start, *options, "--steps", 1)
+    assert result.lines[0]["teacher_cosine"] > 0.7
     assert "those hints" in pyraface("train", "distil", faces, *teacher, "--hint", "4=nothing", *options).err
+
+
+def test_each_level_learns_from_the_teachers_own_maps(data):
+    faces = some_of(data / "fairface-aligned-train-2.zip", 120, "faces")
+    options = ("--teacher", REID, "--input-style", "reid-0095", "--steps", 24, "--batch", 6, "--memory", 32)
+    assert pyraface("train", "distil", faces, *options).status == 0
+    history = metrics("runs/distil")["history"]
+    assert list(history) == ["levels", "head", "chain", "wide door", "door", "quality"]
+    assert history["levels"][-1][1] < 0.6  # the skips alone leave more than this
+
+
+def test_narrowing_drops_what_other_channels_predict_and_equalising_changes_nothing():
+    torch.manual_seed(0)
+    model, x = GatedPyramid(GatedConfig()).eval(), torch.rand(8, 3, 64, 64)
+    widen, _, depthwise, *_ = model.levels[2].body
+    with torch.no_grad():
+        for tensor in (widen.weight, widen.bias, depthwise.weight, depthwise.bias):
+            tensor[64:] = tensor[:64]
+        expected = model(x)
+    narrow = pruned(model, [x], 0.97).eval()
+    assert narrow.config.hidden[2] == 64
+    equalise(narrow, x)
+    torch.testing.assert_close(narrow(x), expected, rtol=0, atol=0.01 * float(expected.std()))
 
 
 def test_training_and_exporting_a_detector(data, trained):
@@ -216,5 +245,5 @@ def test_training_and_exporting_a_detector(data, trained):
 
 def test_the_pretrained_weights_are_those_of_the_built_in_bundle(recognizer):
     run, crop = Run.load(PRETRAINED / "pcnn"), recognizer.model.find(portrait(ANN))[0].crop
-    vector = as_network(run.model)(run.preprocess(crop))
-    assert recognizer.model.embed(crop) @ vector / np.linalg.norm(vector) > 0.99
+    vector = as_network(run.model)(run.preprocess(crop))[:-QUALITY_OUTPUTS]
+    assert unit(recognizer.model.embed(crop)) @ unit(vector) > 0.99

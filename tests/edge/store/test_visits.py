@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from pyraface import Event, PyrafaceError, Recognizer
+from pyraface.edge.identity.bundled import add_people
+from pyraface.edge.identity.matching import Person
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.sinks.mqtt import Mqtt
 from pyraface.edge.sinks.recorder import Recorder
@@ -70,8 +72,7 @@ def test_a_visit_that_is_recorded_late_follows_its_person(recognizer):
 
 def test_someone_whom_the_bundle_carries_has_visits(recognizer):
     bundle = Bundle.open()
-    bundle.manifest.people = [{"name": "Wilhelmina", "photos": 1}]
-    bundle.add_array("people", recognizer.model.embed_steadily(crop(recognizer, BEA))[None])
+    add_people(bundle, [Person.of("Wilhelmina", [recognizer.model.embed_steadily(crop(recognizer, BEA))])])
     bundle.save(Path("family.pyraface"))
     with Recognizer("family.pyraface") as family:
         record(family, visit("Wilhelmina"), visit("Ann"))

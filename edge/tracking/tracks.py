@@ -1,0 +1,98 @@
+"""Association: search where something moved, and follow each face that was found. No names are known here."""
+
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from pyraface.edge.vision.boxes import Detection, Detector
+from pyraface.edge.vision.motion import Motion, Patch
+from pyraface.edge.vision.quality import CUT, problem_with
+
+# In ticks: a frame is one, or in a slow stream several.
+SEARCH, SWEEP = 4, 32  # between checks for motion, and between searches of the whole frame
+PASSING = 5  # a face seen for fewer is a glimpse
+MEMORY = 60  # for which a lost track may be found again
+
+
+class Track(NamedTuple):
+    id: int
+    detection: Detection
+    patch: Patch | None = None  # its pixels when it was last followed
+    jumped: bool = True  # in this frame it may have passed to another face
+    tick: int = 0  # when it was last in view
+    inside: int = 0  # the ticks in which the whole face was in the picture, and large enough
+    trust: int = 0  # up by two in a frame in which the detector would take it for a new face, and down by one in others
+
+    @property
+    def real(self) -> bool:
+        """Not a glimpse, a speck, half a face at the edge, or a pattern that passed for a face in one noisy frame."""
+        return self.inside >= PASSING and self.trust >= 0
+
+
+class Tracks:
+    def __init__(self, detector: Detector, min_face: float) -> None:
+        self.detector, self.min_face, self.motion = detector, min_face, Motion(min_face)
+        self.in_view: list[Track] = []
+        self.size = (0, 0)
+        self._lost: list[Track] = []
+        self._ids = count(1)
+        self._tick = self._search_at = self._sweep_at = -1
+
+    def update(self, picture: np.ndarray, tick: int, due: set[int]) -> list[Track]:
+        """The tracks in the next frame. Those that are `due` are placed anew even if their pixels are still."""
+        ticks, self._tick = tick - self._tick, tick
+        if self.size != picture.shape[1::-1]:
+            self.size, self._search_at, self._sweep_at = picture.shape[1::-1], tick, tick
+            self.in_view, self._lost = [], []
+        tracks = self._follow(picture, due) if self.in_view else []
+        if tick >= self._search_at:
+            tracks += self._search(picture, tracks)
+        self.in_view = [self._counted(track, picture, ticks) for track in tracks]
+        return self.in_view
+
+    def _follow(self, picture: np.ndarray, due: set[int]) -> list[Track]:
+        followed: list[Track] = []
+        boxes = [track.detection.box for track in self.in_view]
+        for track in self.in_view:
+            if track.id not in due and track.patch and track.patch.is_still(picture):
+                followed.append(track._replace(jumped=False) if track.jumped else track)
+                continue
+            found = self.detector.follow(picture, track.detection, boxes)
+            rivals = [n for n, other in enumerate(followed) if found and other.detection.box.iou(found.box) > 0.4]
+            if found and not rivals:
+                jumped = found.box.iou(track.detection.box) < 0.5
+                followed.append(track._replace(detection=found, patch=Patch(picture, found.box), jumped=jumped))
+                continue
+            self._lost.append(track)
+            self._sweep_at = self._tick
+            for rival in rivals:  # two paths crossed, and it is not known whose face is left
+                followed[rival] = followed[rival]._replace(jumped=True)
+        return followed
+
+    def _search(self, picture: np.ndarray, followed: list[Track]) -> list[Track]:
+        self._search_at = self._tick + SEARCH
+        known = [track.detection.box for track in followed]
+        region = self.motion.changed(picture, known)
+        if self._tick >= self._sweep_at:
+            self._sweep_at, region = self._tick + SWEEP, None
+        elif region is None:
+            return []
+        self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
+        return [self._resumed(found) for found in self.detector.detect(picture, self.min_face, region, known)]
+
+    def _resumed(self, found: Detection) -> Track:
+        """The track last lost at this place, or a new one."""
+        near = [
+            n for n, t in enumerate(self._lost) if abs(t.detection.box.centre - found.box.centre) < 2 * found.box.size
+        ]
+        if not near:
+            return Track(next(self._ids), found)
+        return self._lost.pop(near[-1])._replace(detection=found, patch=None, jumped=True)
+
+    def _counted(self, track: Track, picture: np.ndarray, ticks: int) -> Track:
+        face, inside = track.detection, track.inside
+        if inside < PASSING and face.box.size >= 0.75 * self.min_face and problem_with(face, picture) != CUT:
+            inside += min(ticks, PASSING - 1)  # one frame is never enough
+        trust = track.trust + (2 if face.confidence >= self.detector.threshold else -1)
+        return Track(track.id, face, track.patch, track.jumped, self._tick, inside, trust)
