@@ -59,7 +59,7 @@ def builtin_embedder() -> Bundle:
     return Bundle(replace(builtin.manifest, checksums={}, accuracy={}), files)
 
 
-def foreign_embedder(given: str, style: str | None, strangers: Path | None, closed_set: bool = False) -> Bundle:
+def ready_made_embedder(given: str, style: str | None, strangers: Path | None, closed_set: bool = False) -> Bundle:
     """A bundle, as yet without a detector, around a ready-made ONNX embedder."""
     content = obtain(given, "sface")
     checksum = hashlib.sha256(content).hexdigest()
@@ -78,7 +78,7 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise PyrafaceError(f"{given}: ONNX Runtime cannot run it ({error}); export it with a newer opset") from None
     if strangers:
-        calibrate_foreign(bundle, *load_strangers(strangers))
+        calibrate_ready_made(bundle, *load_strangers(strangers))
     elif named:
         with np.load(SFACE_TABLE) as measured:
             manifest.calibration = json.loads(str(measured["calibration"]))
@@ -90,7 +90,7 @@ def foreign_embedder(given: str, style: str | None, strangers: Path | None, clos
     return bundle
 
 
-def calibrate_foreign(bundle: Bundle, crops: list[np.ndarray], labels: np.ndarray) -> None:
+def calibrate_ready_made(bundle: Bundle, crops: list[np.ndarray], labels: np.ndarray) -> None:
     """Ready-made embedders give all faces a common part, so the strangers' mean is taken off first."""
     model = Model(bundle)
     centre = np.mean([model.embedder(model.preprocess(crop)).ravel() for crop in crops], 0)
@@ -148,7 +148,7 @@ def pack(
     out: Path, embedder: str | None, detector: str | None, style: str | None, strangers: Path | None, closed_set: bool
 ) -> Bundle:
     """Write a bundle from ready-made parts. What is not given is built in."""
-    bundle = foreign_embedder(embedder, style, strangers, closed_set) if embedder else builtin_embedder()
+    bundle = ready_made_embedder(embedder, style, strangers, closed_set) if embedder else builtin_embedder()
     add_detector(bundle, detector)
     bundle.manifest.closed_set = closed_set
     if strangers and not embedder:

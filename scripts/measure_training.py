@@ -47,7 +47,7 @@ def yale() -> Dataset:
 
 
 def pointing(aligned: bool) -> Dataset:
-    """Train on the first sitting, and hold out the second. Without alignment, a crop is the detector's box."""
+    """Train on the first series, and hold out the second. Without alignment, a crop is the detector's box."""
     model, crops, trains = Model(Bundle.open()), {}, []
     for name, own in list_people(DATA / "pointing04.zip")[0].items():
         crops[name] = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.vision.model import Model
-from pyraface.export.pack import add_detector, foreign_embedder
+from pyraface.export.pack import add_detector, ready_made_embedder
 from pyraface.train.teacher import import_openvino
 from scripts.data import REID
 
@@ -17,7 +17,7 @@ REFERENCES = {"reid-0095": str(REID), "sface": os.environ.get("PYRAFACE_SFACE", 
 @cache
 def reference(name: str) -> Model:
     """It runs on OpenVINO, which is several times faster on these than ONNX Runtime."""
-    bundle, builtin = foreign_embedder(REFERENCES[name], name, None, closed_set=True), Bundle.open()
+    bundle, builtin = ready_made_embedder(REFERENCES[name], name, None, closed_set=True), Bundle.open()
     add_detector(bundle, None)
     bundle.manifest.checksums = {key: value for key, value in builtin.manifest.checksums.items() if key in bundle.names}
     model = Model(bundle)

@@ -167,7 +167,7 @@ def _check(data: Dataset, recipe: Recipe) -> None:
     if len(data.names) < 2 and not recipe.pretrained:
         raise PyrafaceError("training from scratch needs two people or more; add a subfolder, or use `train pcnn`")
     if recipe.pretrained and recipe.lighting not in (None, "none"):
-        raise PyrafaceError("the built-in model learnt lighting from raw pixels; use --lighting with --scratch")
+        raise PyrafaceError("the built-in model has a way of its own with lighting; use --lighting with --scratch")
 
 
 def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None, device: str | None = None) -> Run:

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pyraface.edge.results import Face
 
-NAMED, STRANGER, UNJUDGED = (90, 150, 20), (40, 60, 210), (110, 110, 110)
+NAMED, STRANGER, UNUSABLE = (90, 150, 20), (40, 60, 210), (110, 110, 110)
 # Where there is no fontconfig: fonts of macOS and Windows with wide coverage, which Pillow finds by file name.
 _FONTS = ("Arial Unicode.ttf", "msyh.ttc", "arial.ttf", "DejaVuSans.ttf")
 
@@ -50,7 +50,7 @@ def annotate(picture: np.ndarray, faces: Iterable[Face]) -> np.ndarray:
     picture, size = picture.copy(), max(min(picture.shape[:2]) // 28, 14)
     for face in faces:
         x, y, width, height = face.box
-        colour = NAMED if face.name else UNJUDGED if face.problem else STRANGER
+        colour = NAMED if face.name else UNUSABLE if face.problem else STRANGER
         cv2.rectangle(picture, (x, y), (x + width, y + height), colour, size // 7)
         strip = label(face.name or (face.problem or "unknown").split(";")[0], size, colour)
         _paste(picture, strip, x, y - len(strip))
@@ -59,8 +59,8 @@ def annotate(picture: np.ndarray, faces: Iterable[Face]) -> np.ndarray:
 
 def label_picture(crop: np.ndarray, lines: list[str]) -> np.ndarray:
     """A crop at one size, with lines of text below it."""
-    tile = np.full((128 + 27 * len(lines), 112, 3), UNJUDGED, np.uint8)
+    tile = np.full((128 + 27 * len(lines), 112, 3), UNUSABLE, np.uint8)
     tile[:128] = np.atleast_3d(cv2.resize(crop, (112, 128)))
     for row, line in enumerate(lines):
-        _paste(tile, label(line, 18, UNJUDGED), 0, 128 + 27 * row)
+        _paste(tile, label(line, 18, UNUSABLE), 0, 128 + 27 * row)
     return tile

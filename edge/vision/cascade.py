@@ -1,4 +1,4 @@
-"""The built-in detector: a small network proposes faces at low resolution, and a second judges each one closely.
+"""The built-in detector: a small network proposes faces at low resolution, and a second examines each one closely.
 
 The second, the refiner, also places the five landmarks, and follows a known face from frame to frame on its own.
 """
@@ -26,13 +26,13 @@ CONTEXT = 1.4  # how much more than the face the refiner sees; with more, it tak
 LOGIT, REACH = 8.0, 0.4
 
 # The confidence that a face needs:
-PROPOSE, PROPOSE_MOVING = 0.2, 0.35  # to be looked at; more in a part of a stream, which a sweep searches again
-PLAUSIBLE, PLAIN = 0.2, 0.997  # to be looked at twice, and to need only one look
+PROPOSE, PROPOSE_MOVING = 0.2, 0.35  # to be examined; more in a part of a stream, which a sweep searches again
+PLAUSIBLE, PLAIN = 0.2, 0.997  # to be refined twice, and to need it only once
 FOLLOW = 0.4  # to be kept in view
 SURE, CERTAIN = 0.985, 0.998  # on someone's chest, where prints and hands are
 PLACES = 256  # faces of 40 pixels that fit in the 640-pixel scenes on which the threshold is set
 
-FINE, ROUGH = (2.4, 4.8), (6.0,)  # scales above which a view is averaged down; a doubtful look may alias more
+FINE, ROUGH = (2.4, 4.8), (6.0,)  # scales above which a view is averaged down; a doubtful one may alias more
 _PEAK = np.ones((3, 3), np.uint8)
 
 
@@ -132,12 +132,12 @@ class Cascade:
                 continue
             if _chance(odds) < _needed(box, taken) == CERTAIN:
                 continue
-            face = self._judge(picture, box, odds)
+            face = self._examine(picture, box, odds)
             if face and self._passes(face, picture, min_face, taken):
                 found.append(face)
                 taken.append(face.box)
         if not taken and region is None and 0.6 * height < width < 1.1 * height:  # a crop too tight to show a head
-            face = self._judge(picture, Box(0, 0, width, height), 0.0)
+            face = self._examine(picture, Box(0, 0, width, height), 0.0)
             return [face] if face and self._passes(face, picture, min_face, taken) else []
         return distinct(found, known)
 
@@ -153,7 +153,7 @@ class Cascade:
         threshold = _chance(_odds(self.threshold) + 0.7 * math.log(max(places / PLACES, 1)))
         return face.confidence >= max(threshold, _needed(face.box, taken))
 
-    def _judge(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
+    def _examine(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
         strong = odds > 3
         first = self._refine(picture, box, 0.0, FINE if strong else ROUGH)
         if first.confidence < PLAUSIBLE:
