@@ -12,6 +12,7 @@ from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE
 from pyraface.edge.errors import PyrafaceError, UnusableFaceError
 from pyraface.edge.identity.enrolment import Enrolment, select
 from pyraface.edge.identity.shots import Shot, shoot, shots_of
+from pyraface.edge.identity.template import Template
 from pyraface.edge.media.albums import Item
 from pyraface.edge.media.pictures import Picture, as_bgr
 from pyraface.edge.models.bundle import Bundle
@@ -19,6 +20,7 @@ from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.results import Event, Face
 from pyraface.edge.store.database import Database
 from pyraface.edge.store.gallery import Gallery
+from pyraface.edge.store.marks import Marks
 from pyraface.edge.store.reach import Reach, history_path
 from pyraface.edge.store.roster import Roster
 from pyraface.edge.store.visits import Visits
@@ -136,6 +138,8 @@ class Recognizer:
     def enroll_shots(self, name: str, shots: list[Shot], trust: bool = False) -> Enrolment:
         matcher, embedder = self.roster.matcher(), self.roster.embedder
         result, new, reclaimed = select(name, shots, matcher, self.gallery.samples(name, embedder), trust)
+        if not matcher.find(name):  # someone who has lost every photo may still have marks
+            reclaimed = Marks(self.roster).reclaimed(name, [shot.vectors[0] for shot in new])
         result.added = self.gallery.add(name, [(shot.crops[0], shot.vectors[0]) for shot in new], embedder)
         result.repeated -= result.added
         if reclaimed:
@@ -143,11 +147,16 @@ class Recognizer:
         return result
 
     def disown(self, name: str, crop: Picture) -> None:
-        """Record that an event's crop is not this person, so that faces like it are not given their name again."""
+        """Record that an event's crop is not this person, so that faces like it are not given their name again.
+
+        Photos of this face that were enrolled as them are taken away, unless they have no others.
+        """
         crop = as_bgr(crop)
-        if self.roster.matcher().find(name) is None:
+        if (person := self.roster.matcher().find(name)) is None:
             raise PyrafaceError(f"nobody is called {clean_name(name)}; `pyraface people` lists them")
-        self.gallery.add(name, [(crop, self.model.embed_steadily(crop))], self.roster.embedder, impostor=True)
+        marks, vector = Marks(self.roster), self.model.embed_steadily(crop)
+        misfiled = [photo for photo, plainly in marks.misfiled(name, Template.of([vector])).items() if plainly]
+        marks.add(name, crop, vector, misfiled if len(misfiled) < person.photos else [])
 
     def people(self) -> dict[str, int]:
         """Everyone who can be named, with their number of photos."""
@@ -169,7 +178,7 @@ class Recognizer:
 
     def correct(self, visit: str, name: str | None) -> None:
         """Say whose a recorded visit was, or with None that it was a stranger's. It is marked as corrected."""
-        Reach(self.roster).correct(visit, name)
+        Reach(self.roster).correct([visit], name)
 
     def remove(self, name: str) -> None:
         """Erase a person, their visits, and their face wherever Pyraface has kept it under no name or another's."""

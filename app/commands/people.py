@@ -101,7 +101,7 @@ def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
     from pyraface.edge.sources import SourceSpec
 
     picture = {key: getattr(arguments, key) for key in PICTURE_OPTIONS}
-    shots = guide_at_camera(recognizer.model, SourceSpec(arguments.camera, **picture))
+    shots = guide_at_camera(recognizer.model, recognizer.roster.matcher(), SourceSpec(arguments.camera, **picture))
     return recognizer.enroll_shots(arguments.name, shots, arguments.trust)
 
 

@@ -180,7 +180,7 @@ def _sinks(
 
         token, names = arguments.web_token or os.environ.get("PYRAFACE_TOKEN") or None, [feed.name for feed in feeds]
         own = opened.enter_context(recognizer.copy()) if feeds else recognizer
-        yield Server(own, arguments.web_host, arguments.web, token, names)
+        yield Server(own, arguments.web_host, arguments.web, token, names, _keeping(arguments, recognizer))
     if arguments.mqtt:
         import socket
 
@@ -220,11 +220,8 @@ def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack
     # LiteRT mutes standard error as it starts its first network, just when a recorder would say that it cannot write.
     recognizer.model.embed(np.zeros((112, 112, 3), np.uint8))
     gallery, home, paged = recognizer.gallery, recognizer.visits.database.path.resolve(), arguments.web is not None
-    earlier, at_home, keeping = (
-        default_visit_log().resolve(),
-        _logs_at_home(arguments, recognizer),
-        _keeping(arguments, recognizer),
-    )
+    earlier = default_visit_log().resolve()
+    at_home, keeping = _logs_at_home(arguments, recognizer), _keeping(arguments, recognizer)
     if arguments.log and not at_home:
         own = opened.enter_context(closing(Database(arguments.log, log=True)))
         remember(gallery.path, "log", own.path)

@@ -7,23 +7,25 @@ from contextlib import closing
 
 import numpy as np
 
+from pyraface.edge.identity.enrolment import unrepeated
+from pyraface.edge.identity.likeness import plainly_one
+from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.identity.shots import NO_FACE, Shot, shoot
+from pyraface.edge.identity.template import Template
 from pyraface.edge.sources import SourceError, SourceSpec
 from pyraface.edge.sources.feeds import open_feeds
-from pyraface.edge.vectors import unit
 from pyraface.edge.vision.model import Model
 
 VIEWS = 6
 SECONDS = 10.0  # after which it settles for the views it has
 PAUSE = 0.15  # between frames worth offering
-NEW_VIEW = 0.97  # a view is kept when its cosine with every kept one is below this
 
 log = logging.getLogger(__name__)
 
 
 class Guide:
-    def __init__(self, model: Model, source: str) -> None:
-        self.model, self.source = model, source
+    def __init__(self, model: Model, matcher: Matcher, source: str) -> None:
+        self.model, self.matcher, self.source = model, matcher, source
         self.shots: list[Shot] = []
         self.advice = "Look at the camera"
 
@@ -52,14 +54,20 @@ class Guide:
             self.advice = "Only one person in view, please"
         elif shot.problem:
             self.advice = shot.problem.partition("; ")[2].partition(",")[0].capitalize()
-        elif all(unit(kept.vectors[0]) @ unit(shot.vectors[0]) < NEW_VIEW for kept in self.shots):
+        elif not self._is_the_first_person(shot):
+            self.advice = "Only the first person is added. Let them face the camera"
+        elif len(unrepeated([*self.shots, shot], self.matcher)) > len(self.shots):
             self.shots.append(shot)
             self.advice = "Good. Now turn your head a little"
         else:
             self.advice = "Turn your head a little"
 
+    def _is_the_first_person(self, shot: Shot) -> bool:
+        kept = [earlier.vectors[0] for earlier in self.shots]
+        return not kept or plainly_one(self.matcher.calibration, shot.vectors, Template.of(kept))[0]
 
-def guide_at_camera(model: Model, spec: SourceSpec) -> list[Shot]:
+
+def guide_at_camera(model: Model, matcher: Matcher, spec: SourceSpec) -> list[Shot]:
     """Watch a camera until there are enough views, logging each new piece of advice."""
     (feed,) = open_feeds([spec])
 
@@ -70,4 +78,4 @@ def guide_at_camera(model: Model, spec: SourceSpec) -> list[Shot]:
 
     with closing(feed):
         feed.start()
-        return Guide(model, feed.name).capture(newest, log.info)
+        return Guide(model, matcher, feed.name).capture(newest, log.info)

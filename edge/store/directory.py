@@ -35,5 +35,10 @@ class Directory:
                 return Entry(shown, photos + carried, Sample(*first) if photos else None)
         return Entry(carried_name, carried, None) if carried_name else None
 
+    def existing(self, name: str) -> Entry:
+        if (entry := self.entry(name)) is None:
+            raise self.gallery.nobody_called(name)
+        return entry
+
     def is_carried(self, name: str) -> bool:
         return name_key(name) in self._carried

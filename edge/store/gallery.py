@@ -76,18 +76,29 @@ class Gallery:
         with self.database.reading() as db:
             return find_person(db, name) is not None
 
+    def with_marks(self) -> list[str]:
+        """The names that have a face marked "that is not me", whether or not they have a photo."""
+        query = "SELECT name FROM people WHERE id IN (SELECT person FROM samples WHERE impostor)"
+        with self.database.reading() as db:
+            return [name for (name,) in db.execute(query)]
+
     def owner(self, sample: Sample) -> str | None:
         query = "SELECT name FROM people p JOIN samples s ON person = p.id WHERE s.id = ? AND digest = ?"
         with self.database.reading() as db:
             return next((name for (name,) in db.execute(query, sample).fetchall()), None)
 
+    def vectors(self, name: str, embedder: str, marked: bool = False) -> dict[Sample, np.ndarray | None]:
+        """Of a person's photos, or of the faces marked "that is not me", the earliest first. None where not stored."""
+        query = """SELECT s.id, digest, vector FROM people p JOIN samples s ON person = p.id LEFT JOIN vectors
+                   ON sample = s.id AND embedder = ? WHERE key = ? AND impostor = ? ORDER BY s.id"""
+        with self.database.reading() as db:
+            rows = db.execute(query, (embedder, name_key(name), marked))
+            return {Sample(*sample): blob and np.frombuffer(blob, "<f4") for *sample, blob in rows}
+
     def samples(self, name: str, embedder: str) -> list[tuple[np.ndarray, Callable[[], np.ndarray]]]:
         """Each of a person's vectors, with a function that reads its crop."""
-        query = """SELECT vector, s.id, digest FROM people p JOIN samples s ON person = p.id
-                   JOIN vectors ON sample = s.id WHERE key = ? AND impostor = 0 AND embedder = ?"""
-        with self.database.reading() as db:
-            rows = db.execute(query, (name_key(name), embedder))
-            return [(np.frombuffer(blob, "<f4"), partial(self.crop, Sample(*sample))) for blob, *sample in rows]
+        stored = self.vectors(name, embedder).items()
+        return [(vector, partial(self.crop, sample)) for sample, vector in stored if vector is not None]
 
     def crop(self, sample: Sample) -> np.ndarray:
         with self.database.reading() as db:
@@ -96,13 +107,6 @@ class Gallery:
                 raise PyrafaceError(f"{self.path}: a photo was removed while it was in use; try again")
             png = checked_crop(*rows[0])
         return decode_picture(png)
-
-    def portrait(self, name: str) -> np.ndarray | None:
-        query = """SELECT s.id, digest FROM people p JOIN samples s ON person = p.id
-                   WHERE key = ? AND impostor = 0 ORDER BY s.id LIMIT 1"""
-        with self.database.reading() as db:
-            rows = db.execute(query, (name_key(name),)).fetchall()
-            return self.crop(Sample(*rows[0])) if rows else None
 
     def changes(
         self, embedder: str, since: Revision | None = None, spare: Mapping[Sample, np.ndarray] = {}, wait: bool = True

@@ -1,7 +1,7 @@
 """Changes to a person or a visit, carried to all that is kept: the gallery, logs, thumbnails and MQTT brokers."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from pyraface.edge.files import STRANGER_FILES, default_visit_log
 from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.names import name_key
 from pyraface.edge.store import places
+from pyraface.edge.store.faces import Faces
 from pyraface.edge.store.gallery import Gallery
 from pyraface.edge.store.roster import Roster
 from pyraface.edge.store.visits import Visits
@@ -44,11 +45,11 @@ class Reach:
         self._in_logs(partial(_relabel, old=other, new=keep))
         self._finish()
 
-    def correct(self, visit: str, name: str | None) -> None:
+    def correct(self, visits: Sequence[str], name: str | None) -> None:
         if name is not None and not self.roster.knows(name):
             raise self.gallery.nobody_called(name)
-        Visits(self.gallery.database).correct(visit, name)
-        self._in_logs(lambda log: Visits(log.database).correct(visit, name))
+        Visits(self.gallery.database).correct(visits, name)
+        self._in_logs(lambda log: Visits(log.database).correct(visits, name))
         self._finish()
 
     def remove(self, name: str) -> None:
@@ -57,13 +58,12 @@ class Reach:
         found: list[str | None] = []
         person, disowned = matcher.find(name), self._disowned(name)
 
-        def shows_them(crop: np.ndarray | None) -> bool:
-            if person is None or crop is None:
-                return False
-            return matcher.match(self.roster.model.embed_steadily(crop)).name == person.name
+        def shows_them(vector: np.ndarray) -> bool:
+            return person is not None and matcher.match(vector).name == person.name
 
         visits = Visits(self.gallery.database)
-        unnamed = [v.key for v in visits.pictured() if not v.name and shows_them(visits.thumbnail(v.key))]
+        faces = Faces(self.roster, visits).of(visits.nameless() if person else ())
+        unnamed = [visit.key for visit, vector in faces.items() if shows_them(vector)]
 
         def erase(store: Gallery, samples: list[int]) -> None:
             if unnamed:
@@ -75,7 +75,7 @@ class Reach:
         for note in self._notes("strangers") if person else ():  # first, while their face is still known
             for file in Path(note["place"]).glob(STRANGER_FILES):
                 with self._noting_failure(f"{file}: "):
-                    if shows_them(read_picture(file)):
+                    if shows_them(self.roster.model.embed_steadily(read_picture(file))):
                         file.unlink()
         erase(self.gallery, disowned)
         self._in_logs(partial(erase, samples=[]))
@@ -89,9 +89,9 @@ class Reach:
     def _disowned(self, name: str, by: str | None = None) -> list[int]:
         """This person's faces among those that were marked "that is not me", by anyone or by one other."""
         matcher = self.roster.matcher()
-        others = [other for other in ([matcher.find(by)] if by else matcher.people) if other]
-        person, marked = matcher.find(name), [pair for other in others for pair in other.impostors.items()]
-        return [sample for sample, vector in marked if person and matcher.match(vector).name == person.name]
+        person, others = matcher.find(name), [by] if by else self.gallery.with_marks()
+        marked = (pair for other in others for pair in self.roster.vectors(other, marked=True).items())
+        return [sample.id for sample, vector in marked if person and matcher.match(vector).name == person.name]
 
     def _notes(self, kind: places.Kind) -> list[dict[str, str]]:
         return places.recall(kind, self.gallery.path) if self.gallery.database.on_disk else []

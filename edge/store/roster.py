@@ -45,6 +45,13 @@ class Roster:
         """Whether the name is anyone's now. Any thread may ask."""
         return name_key(name) in self.carried or self.gallery.has(name)
 
+    def vectors(self, name: str, marked: bool = False) -> dict[Sample, np.ndarray]:
+        """Of a person's photos in the gallery, or of the faces that are marked as not theirs."""
+        self.matcher()
+        stored = self.gallery.vectors(name, self.embedder, marked).items()
+        found = {sample: self._spare.get(sample) if vector is None else vector for sample, vector in stored}
+        return {sample: vector for sample, vector in found.items() if vector is not None}
+
     def matcher(self, wait: bool = True) -> Matcher:
         """The matcher, with whatever any process has changed in the gallery since the last call.
 

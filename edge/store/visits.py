@@ -71,10 +71,10 @@ class Visits:
                            WHERE visit = ?3 AND jpeg != ?2"""
                 db.execute(query, (event.problem, encode_picture(event.crop), visit.row))
 
-    def correct(self, key: str, name: str | None) -> None:
-        """Say whose visit it was, or that it was a stranger's."""
+    def correct(self, keys: Iterable[str], name: str | None) -> None:
+        """Say whose visits these were, or that they were a stranger's."""
         with self.database.writing() as db:
-            if self.find(key):
+            for key in filter(self.find, keys):
                 row = (name and ensure_person(db, name), key)
                 db.execute("UPDATE visits SET person = ?, corrected = 1 WHERE key = ?", row)
 
@@ -111,7 +111,7 @@ class Visits:
         with self.database.reading() as db:
             return db.execute("SELECT MIN(began) FROM visits").fetchall()[0][0]
 
-    def pictured(self) -> list[Record]:
+    def nameless(self) -> list[Record]:
         """The visits that have a thumbnail and no name."""
         return self.select("WHERE person IS NULL AND visit IS NOT NULL")
 

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -9,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from pyraface.edge.errors import PyrafaceError
 
-OPEN_PATHS = ("/healthz", "/style.css")
+OPEN_PATHS = ("/healthz", "/page/style.css", "/page/icon.svg")
 SHORTEST_TOKEN = 12
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'self'",
@@ -18,12 +19,8 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-SIGN_IN = """<!doctype html><html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1"><title>Pyraface</title>
-<link rel="icon" href="data:,"><link rel="stylesheet" href="/style.css">
-<form class="card sign-in" method="post" action="/"><h1>Pyraface</h1>
-<label for="token">This device's token</label><input id="token" name="token" type="password" required autofocus>
-<button class="primary">Open</button></form></html>"""
+SIGN_IN = Path(__file__).with_name("sign-in.html")
+WRONG_TOKEN = "That is not this device's token. Check it, and try again."
 
 
 def is_loopback(host: str | None) -> bool:
@@ -57,17 +54,23 @@ def guard(host: str, port: int, token: str | None) -> Any:
             raise web.HTTPForbidden(text="Another site may not use this page.")
         if token is None or request.path in OPEN_PATHS:
             return await handler(request)
+        if (request.method, request.path) == ("POST", "/sign-out"):
+            response = web.Response(status=303, headers={"Location": "./"})
+            response.del_cookie(cookie)
+            return response
+        given = None
         if request.path == "/":
             small_form = request.method == "POST" and 0 < (request.content_length or 0) < 4096
             given = (await request.post() if small_form else request.query).get("token")
             if given and right(seal(given)):
-                response = web.Response(status=303, headers={"Location": "/"})
+                response = web.Response(status=303, headers={"Location": "./"})
                 response.set_cookie(cookie, seal(token), max_age=365 * 86400, httponly=True, samesite="Lax")
                 return response
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if right(request.cookies.get(cookie, "")) or right(seal(bearer)):
             return await handler(request)
-        return web.Response(status=401, text=SIGN_IN, content_type="text/html")
+        form = SIGN_IN.read_text("utf-8").format(problem=WRONG_TOKEN if given else "")
+        return web.Response(status=401, text=form, content_type="text/html")
 
     return check
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
 
 import cv2
 from aiohttp import web
@@ -11,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from pyraface.edge.media.overlay import annotate
+from pyraface.edge.web.outputs import jpeg_response
 from pyraface.edge.web.state import LiveState, View
 
 WATCHED_FPS, WATCHED_WIDTH = 15, 960
@@ -46,7 +46,7 @@ class LiveRoutes:
         return [
             web.get("/healthz", self.health),
             web.get("/metrics", self.metrics),
-            web.get(r"/live/{camera:\d{1,3}}.mjpg", self.video, allow_head=False),
+            web.get(r"/live/{camera:\d{1,3}}.jpg", self.picture),
         ]
 
     async def health(self, request: web.Request) -> web.Response:
@@ -58,20 +58,13 @@ class LiveRoutes:
     async def metrics(self, request: web.Request) -> web.Response:
         return web.Response(body=generate_latest(self.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    async def video(self, request: web.Request) -> web.StreamResponse:
+    async def picture(self, request: web.Request) -> web.Response:
+        """The newest frame. The page asks for one after another, and so knows at once when they stop."""
         if (number := int(request.match_info["camera"])) >= len(self.state.cameras):
             raise web.HTTPNotFound
-        camera, sent = self.state.cameras[number], None
-        response = web.StreamResponse(headers={"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
-        await response.prepare(request)
-        with suppress(ConnectionError):
-            while request.transport is not None:
-                if (view := self.state.view(camera)) and view is not sent:
-                    jpeg, sent = await asyncio.to_thread(self._jpeg, camera, view), view
-                    head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-                    await response.write(head + jpeg + b"\r\n")
-                await asyncio.sleep(1 / WATCHED_FPS)
-        return response
+        if (view := self.state.view(camera := self.state.cameras[number])) is None:
+            return web.Response(status=204)
+        return jpeg_response(await asyncio.to_thread(self._jpeg, camera, view))
 
     def _jpeg(self, camera: str, view: View) -> bytes:
         time, jpeg = self._encoded.get(camera, (-1.0, b""))

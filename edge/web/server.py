@@ -12,41 +12,79 @@ from aiohttp.typedefs import Handler
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.web.actions import Actions
+from pyraface.edge.store.directory import Directory
+from pyraface.edge.store.retention import Keeping
+from pyraface.edge.web.attendance import AttendanceRoutes
+from pyraface.edge.web.enrolling import EnrolRoutes
 from pyraface.edge.web.guard import add_headers, guard
+from pyraface.edge.web.history import HistoryRoutes
 from pyraface.edge.web.live import LiveRoutes
+from pyraface.edge.web.outputs import advice
+from pyraface.edge.web.people import PeopleRoutes
+from pyraface.edge.web.review import ReviewRoutes
 from pyraface.edge.web.state import LiveState
+from pyraface.edge.web.status import StatusRoutes
 from pyraface.edge.web.worker import Worker
 
-FILES = {"/": "index.html", "/style.css": "style.css", "/page.js": "page.js"}
+PAGE = Path(__file__).with_name("page")
+FILES = {"/": PAGE / "index.html"} | {f"/page/{file.name}": file for file in PAGE.iterdir()}
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 log = logging.getLogger(__name__)
 
 
-@web.middleware
-async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except PyrafaceError as error:
-        return web.json_response({"error": str(error)}, status=400)
+def _explaining(recognizer: Recognizer) -> Any:
+    titles = {
+        str(recognizer.visits.database.path): "the history",
+        str(recognizer.gallery.path): "the gallery",
+        f"the bundle {recognizer.model.bundle.path}": "the model's bundle",
+    }
+
+    @web.middleware
+    async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except PyrafaceError as error:
+            return web.json_response({"error": advice(str(error), titles)}, status=400)
+
+    return explain
 
 
 async def _file(request: web.Request) -> web.FileResponse:
-    return web.FileResponse(Path(__file__).with_name(FILES[request.path]))
+    file = FILES[request.path]
+    return web.FileResponse(file, headers={"Content-Type": f"{TYPES[file.suffix]}; charset=utf-8"})
 
 
 class Server(LiveState):
     """Serves a recognizer, which nothing else may use meanwhile. As a sink, it also shows any cameras."""
 
     def __init__(
-        self, recognizer: Recognizer, host: str, port: int, token: str | None = None, cameras: Sequence[str] = ()
+        self,
+        recognizer: Recognizer,
+        host: str,
+        port: int,
+        token: str | None = None,
+        cameras: Sequence[str] = (),
+        keeping: Keeping = Keeping(),  # noqa: B008
     ) -> None:
         super().__init__(cameras)
-        app = web.Application(middlewares=[guard(host, port, token), _explain])
+        app = web.Application(middlewares=[guard(host, port, token), _explaining(recognizer)])
         app.on_response_prepare.append(add_headers)
-        app.add_routes([web.get(path, _file) for path in FILES])
-        self._worker = Worker(recognizer)
-        app.add_routes([*LiveRoutes(self).routes(), *Actions(self, self._worker).routes()])
+        self._worker = worker = Worker(recognizer)
+        carried = {person.name: person.photos for person in recognizer.roster.carried.values()}
+        directory, enrolling = Directory(recognizer.gallery, carried), EnrolRoutes(self, worker)
+        app.add_routes(
+            [
+                *(web.get(path, _file) for path in FILES),
+                *LiveRoutes(self).routes(),
+                *StatusRoutes(self, recognizer, enrolling, locked=token is not None).routes(),
+                *HistoryRoutes(recognizer.visits, directory, keeping).routes(),
+                *AttendanceRoutes(recognizer.visits, directory).routes(),
+                *PeopleRoutes(worker, directory).routes(),
+                *ReviewRoutes(worker, directory).routes(),
+                *enrolling.routes(),
+            ]
+        )
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()

@@ -22,11 +22,13 @@ class LiveState(Sink):
     def __init__(self, cameras: Sequence[str]) -> None:
         self.cameras = cameras
         self.views: dict[str, View] = {}
+        self.last_seen: dict[str, float] = {}  # in Unix seconds
         self.frames: Counter[str] = Counter(dict.fromkeys(cameras, 0))
         self.events: Counter[tuple[str, str]] = Counter()
 
     def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
         self.views[camera] = View(picture, faces, time.monotonic())
+        self.last_seen[camera] = time.time()
         self.frames[camera] += 1
 
     def event(self, event: Event) -> None:
