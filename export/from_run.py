@@ -58,11 +58,12 @@ def export_run(run: Run, out: Path, options: ExportOptions) -> list[gate.Row]:
     measure = partial(gate.measure_embedder, data=data, precision=precision)
     rows = convert(bundle, networks, options.int8, measure, options.methods)
     rows += add_detector(bundle, options.detector, options.int8)
-    if run.people and options.people:
-        model = Model(bundle)
-        people = [Person.of(n, list(map(model.embed_steadily, crops[labels == i]))) for i, n in enumerate(run.people)]
+    model = Model(bundle)
+    people = [Person.of(n, list(map(model.embed_steadily, crops[labels == i]))) for i, n in enumerate(run.people)]
+    if people and options.people:
         add_people(bundle, people)
-    calibrate_bundle(bundle, read_calibration(run.calibration, run.arrays.get("cohort")), strangers)
+    calibration = read_calibration(run.calibration, run.arrays.get("cohort"))
+    calibrate_bundle(bundle, calibration, strangers, [person.template for person in people])
     bundle.manifest.accuracy = {"test_error": run.metrics.get("test_error"), "files": [asdict(row) for row in rows]}
     bundle.save(out)
     return rows

@@ -1,13 +1,15 @@
 """Calibrate a bundle on photos of people who were neither trained on nor enrolled."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
-from pyraface.edge.identity.bundled import add_calibration, carried_templates
+from pyraface.edge.identity.bundled import add_calibration
 from pyraface.edge.identity.calibration import Calibration
 from pyraface.edge.identity.fitting import with_strangers
+from pyraface.edge.identity.template import Template
 from pyraface.edge.identity.world import against_the_world
 from pyraface.edge.media.albums import Item, list_items, list_people
 from pyraface.edge.models.bundle import Bundle
@@ -38,9 +40,14 @@ def load_strangers(path: Path) -> Strangers:
     return crops, np.repeat(np.arange(len(found)), [len(own) for own in found.values()])
 
 
-def calibrate_bundle(bundle: Bundle, calibration: Calibration | None, strangers: Strangers | None = None) -> None:
-    """Write a calibration that holds for what it held for before, for these strangers, and for the wide world."""
-    model, enrolled = Model(bundle), carried_templates(bundle)
+def calibrate_bundle(
+    bundle: Bundle, calibration: Calibration | None, strangers: Strangers | None = None, known: Sequence[Template] = ()
+) -> None:
+    """Write a calibration that holds for what it held for before, for these strangers, and for the wide world.
+
+    `known` are the people whom the network was trained on, whether or not the bundle carries them.
+    """
+    model = Model(bundle)
     if strangers:
         crops, people = strangers
         vectors, count = model.embed_all(crops), len(np.unique(people))
@@ -48,7 +55,7 @@ def calibrate_bundle(bundle: Bundle, calibration: Calibration | None, strangers:
             raise PyrafaceError("the embedder gives zero or NaN vectors; check the file and its --input-style")
         as_cohort = count >= COHORT and not (calibration and len(calibration.cohort))
         source = f"{len(crops)} photos of {count} strangers"
-        calibration = with_strangers(calibration, vectors, people, enrolled, source, as_cohort)
+        calibration = with_strangers(calibration, vectors, people, known, source, as_cohort)
     if calibration is None or not len(calibration.cohort):
-        calibration = against_the_world(model, calibration, enrolled)
+        calibration = against_the_world(model, calibration, known)
     add_calibration(bundle, calibration)

@@ -149,6 +149,10 @@ class GatedPyramid(nn.Module):
     def features(self, x: Tensor) -> Tensor:
         return self.pool(self.maps(x)[-1]).flatten(1)
 
+    def features_and_quality(self, x: Tensor) -> Tensor:
+        sensed = self.sensed(x)
+        return torch.cat([self.pool(sensed[-2]), self.quality(sensed)], 1).flatten(1)
+
     def output_layer(self) -> tuple[Tensor, Tensor]:
         """The weight and bias that take `features` to the face's vector."""
         return self.out.weight.detach().flatten(1), self.out.get_parameter("bias").detach()

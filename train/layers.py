@@ -67,4 +67,4 @@ def as_network(model: nn.Module) -> Callable[[np.ndarray], np.ndarray]:
 @torch.no_grad()
 def in_batches(network: Callable[[Tensor], Tensor], pixels: Tensor) -> np.ndarray:
     """A network's outputs for any number of (N, H, W, C) uint8 pictures."""
-    return torch.cat([network(to_input(part)).flatten(1) for part in pixels.split(64)]).cpu().numpy()
+    return torch.cat([network(to_input(part)).flatten(1) for part in pixels.split(16)]).cpu().numpy()

@@ -57,6 +57,7 @@ class Learner:
         self.parts = [self._tensors(split) for split in (TRAIN, VALIDATION, TEST)]
         self.labels = [labels.cpu().numpy() for _, labels in self.parts]
         self.calibration: Calibration | None = None  # where it starts from the built-in model
+        self._frozen: dict[Tensor, np.ndarray] = {}
         self.comparison: dict[str, Any] = {}
         self.model: LeNet | PCNN | GatedPyramid
         torch.manual_seed(recipe.seed)
@@ -78,11 +79,17 @@ class Learner:
 
     def vectors(self, pixels: Tensor) -> np.ndarray:
         """As the device makes them: each has its quality for its length."""
-        outputs = in_batches(self.model, pixels)
         if not isinstance(self.model, GatedPyramid):
-            return unit(outputs)
-        qualities = np.array([[predicted(row)[0]] for row in outputs[:, -QUALITY_OUTPUTS:]], np.float32)
-        return unit(outputs[:, :-QUALITY_OUTPUTS]) * qualities
+            return unit(in_batches(self.model, pixels))
+        if pixels not in self._frozen:  # only the output layer is trained, so the rest runs once
+            self._frozen[pixels] = in_batches(self.model.features_and_quality, pixels)
+        features, outputs = np.split(self._frozen[pixels], [-QUALITY_OUTPUTS], axis=1)
+        return self._through(features) * np.array([[predicted(row)[0]] for row in outputs], np.float32)
+
+    def _through(self, features: np.ndarray) -> np.ndarray:
+        assert isinstance(self.model, GatedPyramid)
+        weight, bias = (part.cpu().numpy() for part in self.model.output_layer())
+        return unit(features @ weight.T + bias)
 
     def enrolled(self) -> list[Template]:
         vectors = self.vectors(self.parts[TRAIN][0])
@@ -112,8 +119,8 @@ class Learner:
         siamese.heads_only(self.trainer.tensor(features))
         calibrations = {}
         for title, model in models.items():
-            self.model, (weight, bias) = model, (part.cpu().numpy() for part in model.output_layer())
-            enrolled, cohort = self.enrolled(), unit(features @ weight.T + bias) * builtin.arrays["qualities"][:, None]
+            self.model = model
+            enrolled, cohort = self.enrolled(), self._through(features) * builtin.arrays["qualities"][:, None]
             calibration = read_calibration(builtin.calibration, cohort)
             assert calibration
             if title == "trained":

@@ -27,10 +27,6 @@ def add_people(bundle: Bundle, people: list[Person]) -> None:
     ]
 
 
-def carried_templates(bundle: Bundle) -> list[Template]:
-    return [person.template for person in carried_people(bundle)]
-
-
 def open_matcher(model: Model, rate: float = FALSE_ACCEPT_RATE) -> Matcher:
     """With nobody enrolled yet."""
     manifest = model.bundle.manifest
@@ -38,7 +34,9 @@ def open_matcher(model: Model, rate: float = FALSE_ACCEPT_RATE) -> Matcher:
     if calibration is None or not len(calibration.cohort):  # of format 2, and never measured outside its own set
         from pyraface.edge.identity.world import against_the_world
 
-        calibration = against_the_world(model, calibration, carried_templates(model.bundle))
+        calibration = against_the_world(
+            model, calibration, [person.template for person in carried_people(model.bundle)]
+        )
     return Matcher(calibration, rate, manifest.closed_set)
 
 

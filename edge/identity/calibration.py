@@ -39,11 +39,12 @@ class Impostors:
     table: np.ndarray  # the normalised score, (score - mean) / tail, that is passed at each of the RATES
     measured_to: float  # rarer rates are extrapolated
     source: str
+    least_nearness: float = 0.0  # if set, a template that is no nearer to the cohort is left to other populations
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Impostors":
         mean, tail, table = (np.array(fields[key]) for key in ("mean", "tail", "table"))
-        return cls(mean, tail, table, fields["measured_to"], fields["source"])
+        return cls(mean, tail, table, fields["measured_to"], fields["source"], fields.get("least_nearness", 0))
 
     def to_json(self) -> dict[str, Any]:
         return {key: v.round(5).tolist() if isinstance(v, np.ndarray) else v for key, v in asdict(self).items()}
@@ -51,6 +52,9 @@ class Impostors:
     def expected(self, first: Profiles, second: Profiles) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the tail for every pair. Traits far from any that were fitted must not shrink the tail away."""
         mean, tail = (first.traits @ form @ second.traits.T for form in (self.mean, self.tail))
+        if self.least_nearness:
+            outside = second.traits[:, 1] <= self.least_nearness
+            mean[:, outside], tail[:, outside] = -1, 0
         return mean, np.maximum(tail, 0.1)
 
 
@@ -108,7 +112,8 @@ class Calibration:
         """
         count, total, traits = len(people.traits), people.directions.sum(0), people.traits.mean(0)
         pairs, most = count * (count - 1), self.likeness.relatives
-        expected = max(float(traits @ population.mean @ traits) for population in self.impostors)
+        typical = people.rows([0])._replace(traits=traits[None])
+        expected = max(population.expected(typical, typical)[0].item() for population in self.impostors)
         found = float(scores_of((total @ total - count) / max(pairs, 1))) - expected
         return min(max((pairs * found / max(most, 1e-6) + 4) / (pairs + 4), 0.0), 1.0)
 

@@ -61,15 +61,16 @@ def with_strangers(
     own = people[:, None] == people if cohort else None
     faces, some = fitted.profiles(singly(vectors), own), slice(None, None, -(-len(people) // 1500))
     among = Trial(faces, people, faces.rows(some), people[some])
-    known = len(np.unique(people)) <= len(people) / 2
     impostors = [fit_impostors([among], source)]
+    if enrolled:
+        members = fitted.profiles(enrolled)
+        impostors.append(fit_impostors([Trial(faces, people, members, -1 - np.arange(len(enrolled)))], source))
+        if cohort:  # a network that knows few faces lumps all others together, which says nothing of those it knows
+            impostors[0].least_nearness = float(members.traits[:, 1].max()) + 1e-3
     if calibration is None:
         fitted = assumed(impostors[0], fitted.cohort)
-        if known:
+        if len(np.unique(people)) <= len(people) / 2:
             fitted.genuine, fitted.spread = fit_genuine([among])
-    if enrolled:
-        trial = Trial(faces, people, fitted.profiles(enrolled), -1 - np.arange(len(enrolled)))
-        impostors.append(fit_impostors([trial], f"{source}, against the people enrolled"))
     return replace(fitted, impostors=[*(calibration.impostors if calibration else ()), *impostors])
 
 

@@ -4,7 +4,7 @@ Such a network maps faces unlike any that it knows to wherever it likes, often o
 come with Pyraface, so these are drawn from a Gaussian model of aligned faces, which scripts/build_builtin.py fits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -31,7 +31,7 @@ def draw_faces(count: int) -> Iterator[np.ndarray]:
         yield face.clip(0, 255).astype(np.uint8)
 
 
-def against_the_world(model: Model, calibration: Calibration | None, enrolled: list[Template]) -> Calibration:
+def against_the_world(model: Model, calibration: Calibration | None, enrolled: Sequence[Template]) -> Calibration:
     """A calibration that has no cohort yet, with these strangers as its cohort and as one more population."""
     vectors = model.embed_all(draw_faces(STRANGERS))
     return with_strangers(calibration, vectors, np.arange(STRANGERS), enrolled, "drawn faces", cohort=True)
