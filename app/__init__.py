@@ -5,14 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyraface.edge.errors import PyrafaceError, UnusableFaceError
+    from pyraface.edge.identity.verification import Verification
+    from pyraface.edge.media.drawing import draw
     from pyraface.edge.media.pictures import read_picture
     from pyraface.edge.recognizer import Recognizer
     from pyraface.edge.results import Event, Face
 
 __version__ = "0.1.0"
-__all__ = ["Event", "Face", "PyrafaceError", "Recognizer", "UnusableFaceError", "read_picture"]
+__all__ = ["Event", "Face", "PyrafaceError", "Recognizer", "UnusableFaceError", "Verification", "draw", "read_picture"]
 
-_HOMES = dict(zip(__all__, ("results", "results", "errors", "recognizer", "errors", "media.pictures")))
+_HOMES = {
+    "Event": "results",
+    "Face": "results",
+    "PyrafaceError": "errors",
+    "Recognizer": "recognizer",
+    "UnusableFaceError": "errors",
+    "Verification": "identity.verification",
+    "draw": "media.drawing",
+    "read_picture": "media.pictures",
+}
 
 
 def __getattr__(name: str) -> Any:

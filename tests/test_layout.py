@@ -6,8 +6,8 @@ from scripts.data import ROOT
 from tests.helpers import execute
 
 LAYERS = (
-    *("media", "sources", "models", "vision", "identity", "tracking", "store", "recognizer"),
-    *("sinks", "runner", "web", "evaluation"),
+    *("media", "sources", "models", "vision", "identity", "tracking", "store", "watching", "recognizer"),
+    *("sinks", "frigate", "runner", "web", "evaluation"),
 )
 FORBIDDEN = {
     "edge": ("pyraface.train", "pyraface.export", "pyraface.commands", "torch", "onnx", "matplotlib"),

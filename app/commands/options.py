@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pyraface.commands.guard import UsageError
+from pyraface.edge.corners import Corners, corners_of
 from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE, PRECISIONS, RUNTIMES
+from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.urls import is_address, shown
 
 if TYPE_CHECKING:
     from pyraface.edge.recognizer import Recognizer
 
 Arguments = argparse.Namespace
-PICTURE_OPTIONS = ("rotate", "mirror", "resolution", "aspect", "fps")  # those of `add_camera_options`
+PICTURE_OPTIONS = ("rotate", "mirror", "resolution", "aspect", "fps", "zone")  # those of `add_camera_options`
 log = logging.getLogger("pyraface")
 
 
@@ -85,6 +87,13 @@ def aspect(text: str) -> float:
     return ratio
 
 
+def zone(text: str) -> Corners:
+    try:
+        return corners_of(text)
+    except PyrafaceError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def path(text: str) -> Path:
     if is_address(text):
         raise argparse.ArgumentTypeError("expected a file or folder, not a URL")
@@ -111,6 +120,7 @@ def add_camera_options(parser: argparse.ArgumentParser) -> None:
     add("--resolution", type=resolution, metavar="WxH", help="asked of a camera; larger frames are scaled down to it")
     add("--aspect", type=aspect, metavar="W:H", help="the true shape of a squeezed picture, such as 16:9")
     add("--fps", type=within(float, 0.5, 240), help="frames a second, at most")
+    add("--zone", type=zone, metavar="X,Y,X,Y...", help="blank all but this rectangle or polygon, such as 0.3,0,1,1")
 
 
 def open_recognizer(arguments: Arguments, create: bool = True) -> "Recognizer":

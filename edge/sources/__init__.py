@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyraface.edge.corners import Outline
 from pyraface.edge.errors import PyrafaceError
 
 TIMEOUT = 4.0  # seconds without a frame, after which a live source counts as lost
@@ -60,6 +61,7 @@ class SourceSpec:
     fps: float | None = None
     loop: bool = False
     aspect: float | None = None  # the scene's width over its height, where the source does not tell its pixels' shape
+    zone: Outline | None = None  # in the picture as it is shown; the rest is blanked
 
 
 def fitted(shape: tuple[int, int], limit: tuple[int, int]) -> tuple[int, int]:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from pyraface.edge.media.pictures import squared, turned
+from pyraface.edge.media.zones import Zone
 from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError, SourceSpec
 from pyraface.edge.sources.cameras import camera_opener
 from pyraface.edge.sources.clocks import LiveClock
@@ -35,6 +36,7 @@ class Feed:
     ) -> None:
         self.spec, self.name, self.ready, self.paced = spec, name, ready, paced
         self.fps = spec.fps or 30.0
+        self.zone = None if spec.zone is None else Zone(spec.zone)
         self.time = 0.0  # of the frame last taken
         self.ended = False
         self.failure: SourceError | None = None  # why it has given no frame at all
@@ -158,7 +160,8 @@ class Feed:
         if spec.resolution and (scale := min(np.divide(spec.resolution, picture.shape[1::-1]))) < 1:
             picture = cv2.resize(picture, None, fx=scale, fy=scale)
         picture = turned(picture, spec.rotate)
-        return Frame(cv2.flip(picture, 1) if spec.mirror else picture, now)
+        picture = cv2.flip(picture, 1) if spec.mirror else picture
+        return Frame(self.zone.blanked(picture) if self.zone else picture, now)
 
     def _found(self, source: Source, frame: Frame) -> None:
         if not self._up:
