@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from pyraface.edge.errors import PyrafaceError, UnusableFaceError
 from pyraface.edge.identity.enrolment import Enrolment, select
 from pyraface.edge.identity.shots import Shot, shoot, shots_of
 from pyraface.edge.identity.template import Template
+from pyraface.edge.identity.verification import Verification, verify
 from pyraface.edge.media.albums import Item
 from pyraface.edge.media.pictures import Picture, as_bgr
+from pyraface.edge.media.zones import Zone
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.results import Event, Face
@@ -30,6 +33,7 @@ from pyraface.edge.vision.cutouts import Observation
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.parallel import on_all_cores
 from pyraface.edge.vision.sideways import any_way_up
+from pyraface.edge.watching import events_of
 
 
 class Recognizer:
@@ -94,6 +98,18 @@ class Recognizer:
         photo = as_bgr(photo)
         return self._named(self._observed(self.model, photo), photo.shape)
 
+    def observe(self, photo: Picture) -> list[Observation]:
+        """The faces in one picture, the largest first, before they are compared with anyone."""
+        return self._observed(self.model, as_bgr(photo))
+
+    def verify(self, first: Picture, second: Picture) -> Verification:
+        """Whether the largest faces in two pictures are one person's. Raises `UnusableFaceError` if it cannot tell."""
+        return verify(self.observe(first), self.observe(second), self.roster.matcher())
+
+    def watch(self, source: int | str | Path, **options: Any) -> Iterator[Event]:
+        """The events of a camera's number, a video or a URL. The options are `edge-run`'s for one camera."""
+        return events_of(source, self.new_tracker, **options)
+
     def identify_files(self, items: Iterable[Item]) -> Iterator[tuple[Item, list[Face] | PyrafaceError]]:
         """`identify` for many files, in order, decoded on all cores. A bad file gives its error."""
 
@@ -118,9 +134,9 @@ class Recognizer:
         """What the last call of `track` raised."""
         return self.tracker.events
 
-    def new_tracker(self) -> Tracker:
+    def new_tracker(self, zone: Zone | None = None) -> Tracker:
         """A tracker for one more stream, which shares this model and these people."""
-        return Tracker(self.model, lambda: self.roster.matcher(wait=False), self.min_face)
+        return Tracker(self.model, lambda: self.roster.matcher(wait=False), self.min_face, zone)
 
     def enroll(self, name: str, photo: Picture, trust: bool = False) -> Enrolment:
         """Add one photo of a person. Raises `UnusableFaceError`, a `ValueError`, where it has no one usable face."""

@@ -11,6 +11,7 @@ import numpy as np
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.media.pictures import Picture, as_bgr
+from pyraface.edge.media.zones import Zone
 from pyraface.edge.results import Event, Face
 from pyraface.edge.tracking.tracks import SWEEP, Track, Tracks
 from pyraface.edge.tracking.visits import PATIENCE, Report, Visits
@@ -18,6 +19,7 @@ from pyraface.edge.vectors import unit
 from pyraface.edge.vision.cutouts import cut_out
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.motion import SAME, texture
+from pyraface.edge.vision.zoned import Zoned
 
 LEAST_RATE = 20  # ticks a second. A frame is one tick, or in a slower stream several
 # In ticks.
@@ -38,8 +40,10 @@ class Latest(NamedTuple):
 class Tracker:
     """`events` holds those of the last call. `people` gives the matcher as it is now, and must not wait."""
 
-    def __init__(self, model: Model, people: Callable[[], Matcher], min_face: float = MIN_FACE) -> None:
-        self.model, self._people, self._min_face = model, people, min_face
+    def __init__(
+        self, model: Model, people: Callable[[], Matcher], min_face: float = MIN_FACE, zone: Zone | None = None
+    ) -> None:
+        self.model, self._people, self._min_face, self._zone = model, people, min_face, zone
         self.events: list[Event] = []
         self.frame, self.now, self._step, self._tick = -1, 0.0, math.inf, -1
         self._tracks: Tracks | None = None  # made at the first frame, so that the detector loads only for a stream
@@ -59,7 +63,9 @@ class Tracker:
         self.now, self._step = now, step
         if self._origin is None or not timed:
             self._origin = time.monotonic() - now
-        self._tracks = self._tracks or Tracks(self.model.detector, self._min_face)
+        if self._tracks is None:
+            detector = self.model.detector
+            self._tracks = Tracks(Zoned(detector, self._zone) if self._zone else detector, self._min_face)
         due = {track for track, latest in self._latest.items() if self._tick >= latest.due}
         tracks = self._tracks.update(picture, self._tick, due)
         self._visits.see(tracks, now)
