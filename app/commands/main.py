@@ -8,13 +8,13 @@ if TYPE_CHECKING:
 
 def pyraface_parser() -> "Parser":
     from pyraface import __version__
-    from pyraface.commands import checks, export, people, run, service, train, visits
+    from pyraface.commands import checks, export, people, run, service, train, verify, visits
     from pyraface.commands.options import Parser
 
     parser = Parser("pyraface", "Face recognition for small devices. `edge-run` watches a camera.", "pyraface demo")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_commands("command")
-    for module in (people, visits, run, train, export, checks, service):
+    for module in (people, verify, visits, run, train, export, checks, service):
         module.register(commands)
     return parser
 
