@@ -20,6 +20,7 @@ from pyraface.commands.options import (
 )
 from pyraface.commands.visits import existing_log
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.urls import is_address
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -45,6 +46,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="a folder or zip, a subfolder a person; or see --name")
     parser.add_argument("--name", help="all photos and videos given are of this person")
     parser.add_argument("--camera", metavar="N", help="enrol --name at this camera")
+    parser.add_argument("--source", metavar="URL", help="or at this stream")
     parser.add_argument("--trust", action="store_true", help="take each one-face photo as labelled (for twins)")
     add_camera_options(parser)
     add_model_options(parser)
@@ -58,6 +60,7 @@ def register(commands: Commands) -> None:
 
     parser = commands.add("identify", identify, "name the faces in photos", "pyraface identify door.jpg album/ --json")
     parser.add_argument("paths", nargs="+", metavar="PHOTO_OR_FOLDER")
+    parser.add_argument("--save", type=path, metavar="FOLDER", help="write each photo there, with the names drawn")
     add_model_options(parser)
 
 
@@ -72,8 +75,13 @@ def enroll(arguments: Arguments) -> int:
     from pyraface.edge.media.albums import gather
     from pyraface.edge.names import clean_name
 
-    if bool(arguments.paths) == (arguments.camera is not None) or (arguments.camera and arguments.name is None):
-        raise PyrafaceError("give a folder of people, or --name with either photos or --camera")
+    if len(arguments.paths) == 1 and is_address(arguments.paths[0]) and arguments.source is None:
+        arguments.source = arguments.paths.pop()
+    live = (arguments.camera is not None) + (arguments.source is not None)
+    if bool(arguments.paths) + live != 1 or (live and arguments.name is None):
+        raise PyrafaceError("give a folder of people, or --name with either photos, --camera or --source")
+    if arguments.zone and not live:
+        raise PyrafaceError("--zone is for a --camera or --source")
     if arguments.name is None and any(Path(p).is_file() and Path(p).suffix.lower() != ".zip" for p in arguments.paths):
         raise PyrafaceError("say whose photos these are, as in `pyraface enroll --name Ann ann.jpg`")
     with open_recognizer(arguments) as recognizer:
@@ -82,7 +90,7 @@ def enroll(arguments: Arguments) -> int:
         else:
             given = [{clean_name(arguments.name): list(gather(arguments.paths))}]
         results: Iterable[Enrolment] = (r for some in given for r in recognizer.enroll_files(some, arguments.trust))
-        if arguments.camera is not None:
+        if live:
             results = [_at_camera(recognizer, arguments)]
         enrolled = 0
         for result in results:
@@ -101,7 +109,9 @@ def _at_camera(recognizer: "Recognizer", arguments: Arguments) -> "Enrolment":
     from pyraface.edge.sources import SourceSpec
 
     picture = {key: getattr(arguments, key) for key in PICTURE_OPTIONS}
-    shots = guide_at_camera(recognizer.model, recognizer.roster.matcher(), SourceSpec(arguments.camera, **picture))
+    shots = guide_at_camera(
+        recognizer.model, recognizer.roster.matcher(), SourceSpec(arguments.camera, arguments.source, **picture)
+    )
     return recognizer.enroll_shots(arguments.name, shots, arguments.trust)
 
 
@@ -142,6 +152,7 @@ def people(arguments: Arguments) -> None:
 def identify(arguments: Arguments) -> int:
     _reuse_picture_memory()
     from pyraface.edge.media.albums import gather
+    from pyraface.edge.media.drawing import save_drawn
 
     status = 0
     with open_recognizer(arguments, create=False) as recognizer:
@@ -156,5 +167,7 @@ def identify(arguments: Arguments) -> int:
             notes = (f" ({f.score:.2f})" if f.name else f" ({f.problem})" if f.problem else "" for f in faces)
             words = [(face.name or "unknown") + note for face, note in zip(faces, notes)]
             fields = {"source": item.source, "faces": [face.to_json() for face in faces]}
+            if arguments.save:
+                fields["saved"] = str(save_drawn(item.picture(), faces, arguments.save, Path(item.source).stem))
             show(arguments, fields, f"{item.source}: {', '.join(words) or 'no face found'}")
     return status
