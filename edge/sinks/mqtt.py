@@ -1,11 +1,9 @@
-"""Events over MQTT, with Home Assistant's device discovery. Names go in payloads, never in topics."""
+"""Events over MQTT, and the retained state from which Home Assistant makes its entities."""
 
 import json
-import logging
-import re
 import threading
 import time
-import zlib
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,148 +11,170 @@ from typing import Any
 import numpy as np
 from paho.mqtt.client import Client, MQTTMessage
 
-from pyraface import __version__
 from pyraface.edge.broker import Broker, name_in
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.media.pictures import encode_picture
 from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
+from pyraface.edge.sinks.discovery import Discovery, camera_key
+from pyraface.edge.sinks.last_seen import Seen, updated
 from pyraface.edge.store import places
 from pyraface.edge.store.roster import Roster
-from pyraface.edge.urls import redact
+from pyraface.edge.topics import PERSON
 
-EVENT_TYPES = ["recognized", "unknown", "left", "camera_lost", "camera_back"]
 COUNT_PAUSE = 0.5  # seconds between updates of the face count
-RECHECK = 0.5  # and between asking whether the last person is still enrolled
-
-log = logging.getLogger(__name__)
-
-
-def device_id(name: str) -> str:
-    """Letters, digits, `_` and `-`, and still different for different names."""
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return safe if safe == name else f"{safe}_{zlib.crc32(name.encode()):08x}"
+RECHECK = 0.5  # and between asking whether the gallery has changed
+STATUS = "homeassistant/status"
 
 
 class Mqtt(Sink):
     """Nothing is queued while the broker is away: a late `recognized` could open a door for nobody."""
 
-    def __init__(self, url: str, name: str, roster: Roster, ca: Path | None = None) -> None:
-        """The last person's name stays on the broker only while the roster knows it."""
-        broker = Broker(url, ca)
-        self.name, self.id, self.broker = name, device_id(name), redact(broker.url)
-        self.base = f"pyraface/{self.id}"
-        self.last_person = f"{self.base}/last_person"
-        self._way_back = {"url": broker.url, "ca": str(ca.resolve()) if ca else None, "topic": self.last_person}
-        self._place = f"{broker.host}:{broker.port}/{self.base}"
-        self._counts: dict[str, int] = {}
-        self._retained = {"faces": "0"}
-        self._roster, self._retaining, self._closed = roster, threading.RLock(), threading.Event()
-        self._counted_at, self._complained = 0.0, False
-        self.client = client = broker.client
-        client.will_set(f"{self.base}/availability", "offline", qos=1, retain=True)
-        client.reconnect_delay_set(1, 4)
-        client.on_connect, client.on_message = self._connected, self._heard
-        client.on_connect_fail = lambda *_: self._complain("cannot connect; check the address and any certificate")
-        client.on_disconnect = lambda *_: self._complain("the connection was lost")
-        client.connect_async(broker.host, broker.port, keepalive=15)
-        client.loop_start()
-        threading.Thread(target=self._watch, daemon=True).start()
-        deadline = time.monotonic() + 1  # so that someone who is in view at the start is not missed
-        while not (client.is_connected() or self._complained) and time.monotonic() < deadline:
-            time.sleep(0.01)
+    def __init__(
+        self,
+        url: str,
+        name: str,
+        roster: Roster,
+        ca: Path | None = None,
+        cameras: Sequence[str] = (),
+        pictures: bool = False,
+    ) -> None:
+        """A name stays on the broker only while the roster knows it. With `pictures`, the last visitor's goes there."""
+        self._broker, self._discovery = broker, discovery = Broker(url, ca), Discovery(name)
+        self.client, self.topics = broker.client, discovery.topics
+        self._roster, self._pictures, self._state = roster, pictures, self.topics.state
+        self._way_back = {
+            "url": broker.url,
+            "ca": str(ca.resolve()) if ca else None,
+            "topic": self._state("last_person"),
+        }
+        self._retained = discovery.device() | (discovery.picture() if pictures else {}) | {self._state("faces"): "0"}
+        for camera in cameras:
+            self._retained |= discovery.camera(camera) | {self._state(camera_key(camera)): "OFF"}
+        self._counts: dict[str, int] = {}  # for each camera that is up
+        self._people: dict[str, Seen] = {}
+        self._sightings: dict[str, str] = {}  # that `_people` does not have yet
+        self._counted_at, self._gallery_stamp, self._picture_is_stale = 0.0, "", False
+        self._retaining, self._caught_up, self._closed = threading.RLock(), threading.Event(), threading.Event()
+        self.client.will_set(self._state("availability"), "offline", qos=1, retain=True)
+        self.client.on_message, self.client.on_unsubscribe = self._heard, lambda *_: self._caught_up.set()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+        broker.stay_connected(self._connected, f"publishing under {self._state('')[:-1]}")
 
     def event(self, event: Event) -> None:
-        self._publish("event", json.dumps({"event_type": event.kind, **event.to_json()}))
         if event.kind in ("recognized", "unknown"):
-            self._retain("last_person", json.dumps(event.to_json()))
+            with self._retaining:  # before the event, so that an automation which it triggers finds them
+                if self._pictures:
+                    self._show(b"" if event.crop is None else encode_picture(event.crop))
+                self._retain({self._state("last_person"): json.dumps(event.to_json())})
+        self._publish(self._state("event"), json.dumps({"event_type": event.kind, **event.to_json()}), retain=False)
+        if event.name and event.kind in ("recognized", "left"):
+            with self._retaining:
+                self._sightings[event.name] = event.to_json()["time"]
         elif event.kind == "camera_lost":
-            self._counts.pop(str(event.camera), None)
-            self._retain("faces", str(sum(self._counts.values())))
+            self._counts.pop(camera := str(event.camera), None)
+            self._retain({self._state("faces"): self._total(), self._state(camera_key(camera)): "OFF"})
 
     def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
+        if camera not in self._counts:
+            self._retain({self._state(camera_key(camera)): "ON"})
         self._counts[camera] = len(faces)
-        total = str(sum(self._counts.values()))
-        if total != self._retained["faces"] and time.monotonic() - self._counted_at > COUNT_PAUSE:
+        if self._total() != self._retained[self._state("faces")] and time.monotonic() - self._counted_at > COUNT_PAUSE:
             self._counted_at = time.monotonic()
-            self._retain("faces", total)
+            self._retain({self._state("faces"): self._total()})
 
     def close(self) -> None:
-        self._complained = True
         self._closed.set()
-        self._retain("faces", "0")
+        self._watcher.join(1)
+        self._retain({self._state("faces"): "0"})
         with suppress(RuntimeError, ValueError):  # not connected
-            self.client.publish(f"{self.base}/availability", "offline", retain=True).wait_for_publish(1)
-        self.client.disconnect()
+            self.client.publish(self._state("availability"), "offline", retain=True).wait_for_publish(1)
+        self._broker.leave()
 
-    def discovery(self) -> dict[str, Any]:
-        def entity(platform: str, topic: str, **fields: Any) -> dict[str, Any]:
-            ids = {"unique_id": f"pyraface_{self.id}_{topic}", "state_topic": f"{self.base}/{topic}"}
-            return {"platform": platform, **ids, **fields}
+    def _total(self) -> str:
+        return str(sum(self._counts.values()))
 
-        person = {
-            "value_template": "{{ (value_json.name or 'Stranger') if value else None }}",
-            "json_attributes_topic": self.last_person,
-            "json_attributes_template": "{{ value or '{}' }}",
-        }
-        return {
-            "device": {"identifiers": [f"pyraface_{self.id}"], "name": f"Pyraface {self.name}", "model": "edge-run"},
-            "origin": {"name": "Pyraface", "sw_version": __version__},
-            "availability_topic": f"{self.base}/availability",
-            "components": {
-                "visit": entity("event", "event", name="Visit", event_types=EVENT_TYPES),
-                "last_person": entity("sensor", "last_person", name="Last person", icon="mdi:account", **person),
-                "faces": entity(
-                    "sensor", "faces", name="Faces", icon="mdi:face-recognition", state_class="measurement"
-                ),
-            },
-        }
-
-    def _connected(self, client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
-        if reason.is_failure:
-            self._complain(f"refused ({reason}); check the user and password")
-            return
-        log.info("MQTT %s: connected, publishing under %s", self.broker, self.base)
-        self._complained = False
-        client.subscribe("homeassistant/status")
+    def _connected(self, client: Client) -> None:
+        client.subscribe(STATUS)
+        if not self._caught_up.is_set():  # with what an earlier run left
+            left = [self._state("+"), self.topics.config("+", "+")]
+            client.subscribe([(topic, 0) for topic in left])
+            client.unsubscribe(left)  # whose answer comes after what is retained
         self._introduce()
-        client.subscribe(self.last_person)
-        places.remember(self._roster.gallery.path, "broker", self._place, **self._way_back)
+        place = f"{self._broker.host}:{self._broker.port}/{self._state('')[:-1]}"
+        places.remember(self._roster.gallery.path, "broker", place, **self._way_back)
 
     def _heard(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        if message.topic == self.last_person:
-            if message.retain:  # left by an earlier run
-                with self._retaining:
-                    self._retained.setdefault("last_person", message.payload.decode(errors="replace"))
-        elif message.payload == b"online":
-            self._introduce()
+        if message.topic == STATUS:
+            if message.payload == b"online":
+                self._introduce()
+        elif message.retain:
+            with self._retaining:
+                self._inherit(message.topic, bytes(message.payload))
+
+    def _inherit(self, topic: str, payload: bytes) -> None:
+        """Take over what an earlier run left, or delete it if it is of a camera or an option that has gone."""
+        key = topic.removesuffix("/config").rpartition("/")[2]
+        if key == "last_person":
+            self._retained.setdefault(topic, payload.decode(errors="replace"))
+        elif key.startswith(PERSON):
+            if topic == self._state(key) and (seen := Seen.from_json(payload)):
+                self._people[key] = seen
+        elif topic not in self._retained and (
+            key.startswith("camera_") or (key == "last_visitor" and not self._pictures)
+        ):
+            self._publish(topic, "")
 
     def _watch(self) -> None:
-        while not self._closed.wait(RECHECK):
-            payload = self._retained.get("last_person", "")
+        while True:
+            closed = self._closed.wait(RECHECK)
             with suppress(PyrafaceError, OSError):  # the gallery cannot say just now
-                if (name := name_in(payload)) and not self._roster.knows(name):
-                    with self._retaining:
-                        if self._retained["last_person"] == payload:
-                            self._retain("last_person", "")
+                self._check_last_person()
+                if self._caught_up.is_set():
+                    self._check_people()
+            if closed:
+                return
+
+    def _check_last_person(self) -> None:
+        payload = self._retained.get(topic := self._state("last_person"), "")
+        if (name := name_in(payload)) and not self._roster.knows(name):
+            with self._retaining:
+                if self._retained[topic] == payload:
+                    self._retain({topic: ""})
+                    self._show(b"")
+
+    def _check_people(self) -> None:
+        stamp, sightings = self._roster.gallery.database.stamp(), dict(self._sightings)
+        if stamp == self._gallery_stamp and not sightings:
+            return
+        before, now = self._people, updated(self._people, sightings, self._roster)
+        for key in before.keys() - now.keys():
+            self._retain(dict.fromkeys(self.topics.of_person(key), ""))
+        for key, seen in now.items():
+            messages = {self._state(key): seen.to_json()} | self._discovery.person(key, seen.name)
+            self._retain({topic: text for topic, text in messages.items() if text != self._retained.get(topic)})
+        self._people, self._gallery_stamp = now, stamp
+        with self._retaining:
+            self._sightings = dict(self._sightings.items() - sightings.items())
 
     def _introduce(self) -> None:
-        self.client.publish(
-            f"homeassistant/device/pyraface_{self.id}/config", json.dumps(self.discovery()), retain=True
-        )
         with self._retaining:
-            for topic, payload in {**self._retained, "availability": "online"}.items():
-                self._publish(topic, payload, retain=True)
+            if self._picture_is_stale:
+                self._show(b"")
+            self._retain(self._retained | {self._state("availability"): "online"})
 
-    def _retain(self, topic: str, payload: str) -> None:
+    def _show(self, jpeg: bytes) -> None:
+        """Only the broker keeps the picture, so that once another program has deleted it, it never comes back."""
+        self._picture_is_stale = not self.client.is_connected()
+        self._publish(self._state("last_visitor"), jpeg)
+
+    def _retain(self, messages: Mapping[str, str]) -> None:
         with self._retaining:
-            self._retained[topic] = payload
-            self._publish(topic, payload, retain=True)
+            self._retained.update(messages)
+            for topic, payload in messages.items():
+                self._publish(topic, payload)
 
-    def _publish(self, topic: str, payload: str, retain: bool = False) -> None:
+    def _publish(self, topic: str, payload: str | bytes, retain: bool = True) -> None:
         if self.client.is_connected():
-            self.client.publish(f"{self.base}/{topic}", payload, retain=retain)
-
-    def _complain(self, problem: str) -> None:
-        if not self._complained:
-            log.warning("MQTT %s: %s; trying again", self.broker, problem)
-        self._complained = True
+            self.client.publish(topic, payload, retain=retain)

@@ -81,7 +81,7 @@ class Reach:
         self._in_logs(partial(erase, samples=[]))
         for note in self._notes("broker"):
             with self._noting_failure():
-                found.append(_clear_broker(note, lambda n: name_key(n) != name_key(name) and self.roster.knows(n)))
+                found.extend(_clear_broker(note, lambda n: name_key(n) != name_key(name) and self.roster.knows(n)))
         self._finish()
         if name_key(name) not in map(name_key, filter(None, found)):
             raise self.gallery.nobody_called(name)
@@ -121,7 +121,7 @@ def _relabel(log: Gallery, old: str, new: str) -> None:
             log.rename(old, new)
 
 
-def _clear_broker(note: dict[str, str], known: Callable[[str], bool]) -> str | None:
+def _clear_broker(note: dict[str, str], known: Callable[[str], bool]) -> list[str]:
     from pyraface.edge.broker import Broker
 
     try:

@@ -22,6 +22,7 @@ from pyraface.commands.main import edge_run
 from pyraface.edge.sinks import webhook
 from pyraface.edge.sinks.gpio import Gpio
 from pyraface.edge.sinks.mqtt import Mqtt
+from pyraface.edge.topics import safe_id
 from scripts.servers import mqtt_broker
 from tests.helpers import EdgeRun, execute, pyraface, until
 
@@ -49,10 +50,11 @@ def test_home_assistant_discovers_it_and_survives_restarts(recognizer, program, 
     recognizer.rename("Ann", ODD)
     broker = mqtt_broker(tmp_path)
     options = ("--source", visit_video, "--loop", "--web", 0, "--mqtt", f"127.0.0.1:{broker.port}", "--mqtt-id", "a/+")
+    device = f"device/pyraface_{safe_id('a/+')}/config"
     with broker, subscriber(broker.port) as (client, heard), EdgeRun(*options) as running:
         event = json.loads(until(lambda: heard("/event"))[0])
         assert (event["event_type"], event["name"]) == ("recognized", ODD)
-        config = json.loads(heard("/config")[0])
+        config = json.loads(heard(device)[0])
         entities = config["components"]
         assert config["device"]["identifiers"] and config["origin"]["name"]
         assert (
@@ -61,7 +63,7 @@ def test_home_assistant_discovers_it_and_survives_restarts(recognizer, program, 
         assert heard(entities["visit"]["state_topic"]) and heard(config["availability_topic"]) == ["online"]
         until(lambda: "2" in heard(entities["faces"]["state_topic"]))
         client.publish("homeassistant/status", "online")
-        until(lambda: len(heard("/config")) == 2)
+        until(lambda: len(heard(device)) == 2)
         broker.kill()
         broker.start()
         with subscriber(broker.port) as (_, heard):
