@@ -1,0 +1,1 @@
+"""Naming the people in the events of Frigate, the video recorder."""
