@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pyraface.commands.integrations import add_integration_options, broker_sinks, check_integrations
 from pyraface.commands.options import (
     PICTURE_OPTIONS,
     Arguments,
@@ -81,6 +82,7 @@ def run_parser(serving: bool = False) -> Parser:
     add("--keep-strangers", type=path, metavar="FOLDER", help="save a thumbnail of each stranger")
     days = f"how long visits and thumbnails are kept; it is remembered ({KEEP_DAYS})"
     add("--keep-days", type=within(float, 0.001, 36500), metavar="DAYS", help=days)
+    add_integration_options(parser)
     return parser
 
 
@@ -93,6 +95,8 @@ def parse(argv: list[str] | None, serving: bool = False) -> Arguments:
         settings = read_settings(arguments.config, parser)
         if arguments.gpio_for:
             settings.pop("gpio_for", None)
+        if arguments.frigate_zone:
+            settings.pop("frigate_zone", None)
         if arguments.camera or arguments.source:
             settings |= {"camera": None, "source": None, "cameras": []}
         tables = settings.pop("cameras")
@@ -108,6 +112,7 @@ def parse(argv: list[str] | None, serving: bool = False) -> Arguments:
         raise PyrafaceError("--log keeps a database; leave the name out, and get CSV from `pyraface visits`")
     shared = {key: getattr(arguments, key) for key in ("name", "loop", *PICTURE_OPTIONS)}
     arguments.sources = [shared | table for table in given]
+    check_integrations(arguments)
     return arguments
 
 
@@ -180,13 +185,11 @@ def _sinks(
 
         token, names = arguments.web_token or os.environ.get("PYRAFACE_TOKEN") or None, [feed.name for feed in feeds]
         own = opened.enter_context(recognizer.copy()) if feeds else recognizer
-        yield Server(own, arguments.web_host, arguments.web, token, names, _keeping(arguments, recognizer))
+        yield Server(
+            own, arguments.web_host, arguments.web, token, names, _keeping(arguments, recognizer), arguments.web_proxy
+        )
     if arguments.mqtt:
-        import socket
-
-        from pyraface.edge.sinks.mqtt import Mqtt
-
-        yield Mqtt(arguments.mqtt, arguments.mqtt_id or socket.gethostname(), recognizer.roster, arguments.mqtt_ca)
+        yield from broker_sinks(arguments, recognizer, [feed.name for feed in feeds])
     if arguments.webhook:
         from pyraface.edge.sinks.webhook import Webhook
 

@@ -9,8 +9,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.web.proxy import is_proxied, public_host
 
 OPEN_PATHS = ("/healthz", "/page/style.css", "/page/icon.svg")
+KEYED_PATHS = ("/api/v1/", "/v1/vision/")  # these take the token in their own ways, and check it themselves
 SHORTEST_TOKEN = 12
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'self'",
@@ -46,13 +48,15 @@ def guard(host: str, port: int, token: str | None) -> Any:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         # Another site can point its own name at this address. With a token that gains it nothing.
-        if token is None and not is_loopback(request.url.host):
+        if token is None and not is_loopback(request.url.host) and not is_proxied(request):
             raise web.HTTPForbidden(text="Open this page as localhost, or start it with --web-token.")
         origin, site = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site", "none")
-        elsewhere = site not in ("same-origin", "none") or (origin and origin.partition("://")[2] != request.host)
+        elsewhere = site not in ("same-origin", "none") or (
+            origin and origin.partition("://")[2] != public_host(request)
+        )
         if elsewhere and (request.method, request.path) != ("GET", "/"):
             raise web.HTTPForbidden(text="Another site may not use this page.")
-        if token is None or request.path in OPEN_PATHS:
+        if token is None or request.path in OPEN_PATHS or request.path.startswith(KEYED_PATHS) or is_proxied(request):
             return await handler(request)
         if (request.method, request.path) == ("POST", "/sign-out"):
             response = web.Response(status=303, headers={"Location": "./"})

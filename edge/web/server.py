@@ -14,6 +14,7 @@ from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.store.directory import Directory
 from pyraface.edge.store.retention import Keeping
+from pyraface.edge.web.apis.routes import api_routes
 from pyraface.edge.web.attendance import AttendanceRoutes
 from pyraface.edge.web.enrolling import EnrolRoutes
 from pyraface.edge.web.guard import add_headers, guard
@@ -21,6 +22,7 @@ from pyraface.edge.web.history import HistoryRoutes
 from pyraface.edge.web.live import LiveRoutes
 from pyraface.edge.web.outputs import advice
 from pyraface.edge.web.people import PeopleRoutes
+from pyraface.edge.web.proxy import PROXY, allow_its_frame
 from pyraface.edge.web.review import ReviewRoutes
 from pyraface.edge.web.state import LiveState
 from pyraface.edge.web.status import StatusRoutes
@@ -66,10 +68,12 @@ class Server(LiveState):
         token: str | None = None,
         cameras: Sequence[str] = (),
         keeping: Keeping = Keeping(),  # noqa: B008
+        proxy: str | None = None,
     ) -> None:
         super().__init__(cameras)
         app = web.Application(middlewares=[guard(host, port, token), _explaining(recognizer)])
-        app.on_response_prepare.append(add_headers)
+        app.on_response_prepare.extend([add_headers, allow_its_frame])
+        app[PROXY] = proxy
         self._worker = worker = Worker(recognizer)
         carried = {person.name: person.photos for person in recognizer.roster.carried.values()}
         directory, enrolling = Directory(recognizer.gallery, carried), EnrolRoutes(self, worker)
@@ -83,6 +87,7 @@ class Server(LiveState):
                 *PeopleRoutes(worker, directory).routes(),
                 *ReviewRoutes(worker, directory).routes(),
                 *enrolling.routes(),
+                *api_routes(worker, token),
             ]
         )
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)

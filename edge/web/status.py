@@ -8,6 +8,7 @@ from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.store.attendance import local
 from pyraface.edge.web.enrolling import EnrolRoutes
 from pyraface.edge.web.outputs import Json
+from pyraface.edge.web.proxy import is_proxied
 from pyraface.edge.web.state import LiveState
 
 
@@ -28,7 +29,7 @@ class StatusRoutes:
                 "stamp": " ".join(store.stamp() for store in self._stores),
                 "today": date.today().isoformat(),
                 "enrolling": guide and {"advice": guide.advice, "share": guide.progress},
-                "locked": self._locked,
+                "locked": self._locked and not is_proxied(request),
             }
         )
 
