@@ -49,6 +49,11 @@ class Bundle:
         file = BUILTIN_MODEL if path is None else Path(path)
         if not file.is_file():
             raise PyrafaceError(f"{file}: no such bundle; `pyraface export --int8 --out FILE` writes one from a run")
+        if file.suffix.lower() in (".tflite", ".onnx") and not zipfile.is_zipfile(file):
+            remedy = "`pyraface export --int8 --out FILE.pyraface` writes one"
+            raise PyrafaceError(
+                f"{file}: is one network; a bundle is needed, with its detector and calibration. {remedy}"
+            )
         try:
             with zipfile.ZipFile(file) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
