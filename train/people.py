@@ -24,7 +24,7 @@ from pyraface.train.gated import INPUT, GatedPyramid
 from pyraface.train.layers import in_batches
 from pyraface.train.lenet import DIGITS, LeNet, LeNetConfig, train_lenet
 from pyraface.train.pcnn import PCNN, SMALL
-from pyraface.train.report import draw_report
+from pyraface.train.report import by_person, draw_report
 from pyraface.train.runs import PRETRAINED, Run
 from pyraface.train.siamese import Siamese
 from pyraface.train.trainer import Trainer
@@ -189,12 +189,14 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None, devi
     elif data.ready_size not in (None, (CROP, CROP)):
         calibration = None
     (crops, truth), guesses = data.part(TEST), learner.predict(TEST)
+    results = by_person(data.names, truth, guesses)
     metrics = {
         "test_error": error_rate(guesses, truth),
         "validation_error": error_rate(learner.predict(VALIDATION), learner.labels[VALIDATION]),
         "photos": dict(zip(("train", "validation", "test"), map(len, learner.labels))),
         "comparison": learner.comparison or None,
         "history": history,
+        "people": results,
     }
     arrays = {"crops": data.crops, "labels": data.labels, "split": data.split}
     if calibration and len(calibration.cohort):
@@ -204,6 +206,8 @@ def train_people(data: Dataset, recipe: Recipe, folder: Path | None = None, devi
     if folder and not trainer.rank:
         run.save(folder)
         wrong = [(crops[i], data.names[truth[i]], data.names[guesses[i]]) for i in np.flatnonzero(guesses != truth)]
-        draw_report(folder / "report.png", history, f"{recipe.network}: {len(wrong)} of {len(truth)} wrong", wrong)
+        draw_report(
+            folder / "report.png", history, f"{recipe.network}: {len(wrong)} of {len(truth)} wrong", wrong, results
+        )
     trainer.finish()
     return run
