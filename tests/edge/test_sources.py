@@ -130,7 +130,7 @@ def test_a_frozen_camera_is_lost_once_until_its_picture_changes(recognizer, monk
 
     def moving_after_two_reopenings():
         for number in count():
-            yield scene((ANN, 200 + number % 9 * (len(opened) > 2), 240))
+            yield scene((ANN, 200 + (1 + number % 9) * (len(opened) > 2), 240))
 
     opened = fake_capture(monkeypatch, moving_after_two_reopenings())
     kinds = events_until(recognizer, "camera_back", 1)
