@@ -92,6 +92,8 @@ def remove_example(recognizer: Recognizer, call: Call) -> Json:
 
 
 def remove_chosen(recognizer: Recognizer, call: Call) -> list[Json]:
+    if not call.form.items:
+        raise Refusal("expected a JSON list of image_ids", code=36)
     store = Examples(recognizer.gallery)
     store.erase(found := list(filter(None, map(store.find, dict.fromkeys(map(_uuid, call.form.items))))))
     return list(map(_described, found))

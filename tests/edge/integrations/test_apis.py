@@ -1,4 +1,5 @@
 import base64
+import json
 import os
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pyraface.edge.identity.matching import Evidence
 from pyraface.edge.media.pictures import encode_picture
 from pyraface.edge.web.apis import forms, gate
 from pyraface.edge.web.apis.faces import similarity
+from pyraface.edge.web.guard import KEYED_PATHS
 from pyraface.edge.web.server import Server
 from tests.edge.store.kept import listed, record, visit
 from tests.helpers import ANN, BEA, portrait, save, scene, variant
@@ -118,11 +120,22 @@ def test_bad_requests_get_comprefaces_codes_and_change_nothing(api, recognizer, 
     assert recognizer.people() == {"Ann": 1}
 
 
+def test_nonsense_is_refused_on_every_route(api, recognizer):
+    paths = {route.resource.canonical for route in api.server._runner.app.router.routes() if route.method == "POST"}
+    odd = (json.dumps(dict.fromkeys(("subject", "file", "userid"), value)) for value in (3, "\ud800", [], "\0"))
+    headers, before = {"x-api-key": TOKEN, "Content-Type": "application/json"}, recognizer.gallery.path.read_bytes()
+    for body in ("", "[1]", "[" * 9999, b"\xff", *odd):
+        for path in (path for path in paths if path.startswith(KEYED_PATHS)):
+            answer = api.call(path.format(id="0" * 32), headers=headers, data=body)
+            assert 400 <= answer.status_code < 500 and answer.json(), (path, body)
+    assert recognizer.gallery.path.read_bytes() == before
+
+
 def test_every_route_needs_the_token_and_refuses_other_sites(api):
     routes = [route for route in api.server._runner.app.router.routes() if "/v1/" in route.resource.canonical]
     assert len(routes) > 20
     for route in routes:
-        path = route.resource.canonical.format(slash="", id="0" * 32, subject="Ann", key="wrong")
+        path = route.resource.canonical.format(id="0" * 32, subject="Ann", key="wrong")
         for key in ({}, {"x-api-key": "wrong"}):
             assert api.call(path, route.method, key, data={"api_key": "wrong"} if key else None).status_code == 401
         assert api.call(path, route.method, {"x-api-key": TOKEN, "Origin": "http://other.test"}).status_code == 403

@@ -7,6 +7,7 @@ import pytest
 
 from pyraface import Event, PyrafaceError
 from pyraface.edge.web import enrolling, live
+from pyraface.edge.web.guard import KEYED_PATHS
 from pyraface.edge.web.outputs import advice
 from pyraface.edge.web.server import Server
 from tests.edge.page.door import TOKEN, api, came, fetch, upload
@@ -62,7 +63,7 @@ def test_a_bad_request_gets_its_cause_and_changes_nothing(served, recognizer, ho
     fields = ("name", "to", "keep", "other", "photo", "mark", "camera", "date", "times", "what")
     bodies = [json.dumps(dict.fromkeys(fields, value) | {"visits": 1, "shots": 1}) for value in (3, "Eve", "\ud800")]
     before = recognizer.gallery.path.read_bytes()
-    for path in routes(served, "POST"):
+    for path in (path for path in routes(served, "POST") if not path.startswith(KEYED_PATHS)):
         for body in ("", "[]", "[" * 9999, b"\xff", *bodies):
             status, text = fetch(served.port, path, "POST", body)
             assert status == 400 and not re.search(rf"{home}|--|`|altered", json.loads(text)["error"]), (path, text)
