@@ -72,7 +72,7 @@ def larger_inputs() -> None:
                 f"{title} ({len(recognizer.identify(frames[0]))} found):",
                 "identify {:.2f} ms, track {:.2f} ms".format(*times),
             )
-    vectors = unit(np.random.default_rng(0).standard_normal((10_000, 128), np.float32))
+    vectors = unit(np.random.default_rng(0).standard_normal((10_000, 256), np.float32))
     with Recognizer(gallery=":memory:") as recognizer:
         for number, vector in enumerate(vectors):
             recognizer.gallery.add(str(number), [(clip[0][:8, :8], vector)], recognizer.roster.embedder)

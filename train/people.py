@@ -12,7 +12,7 @@ from torch import Tensor
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.evaluation.metrics import error_rate, nearest
 from pyraface.edge.identity.bundled import read_calibration
-from pyraface.edge.identity.calibration import Calibration
+from pyraface.edge.identity.calibration import Calibration, Likeness
 from pyraface.edge.identity.fitting import with_strangers
 from pyraface.edge.identity.matching import Matcher, Person
 from pyraface.edge.identity.template import Template
@@ -164,7 +164,7 @@ def _with_twin(calibration: Calibration | None, data: Dataset, recipe: Recipe, t
     source = f"{count} people whom a twin of this network was not trained on"
     fitted = with_strangers(twin.calibration, vectors, strangers.labels[some], twin.enrolled(), source)
     if not (calibration and twin.calibration):
-        return fitted
+        return replace(fitted, likeness=Likeness())  # these strangers share the members' camera already
     return replace(calibration, impostors=calibration.impostors + fitted.impostors[len(twin.calibration.impostors) :])
 
 

@@ -72,8 +72,8 @@ def _moments(
         slopes = torch.autograd.grad((direction * along).sum(), [seen[reader][1] for reader in readers])
         for index, (reader, slope) in enumerate(zip(readers, slopes)):
             inputs, slope = (part.detach().movedim(1, -1).flatten(0, 2) for part in (seen[reader][0], slope))
-            inputs = functional.pad(inputs, (0, 1), value=1)
-            parts = [(inputs.T @ inputs).double(), (slope.T @ slope).double()]
+            inputs = functional.pad(inputs, (0, 1), value=1).double()
+            parts = [inputs.T @ inputs, (slope.T @ slope).double()]
             sums[index] = [a + b for a, b in zip(sums[index], parts)] or parts
     for hook in hooks:
         hook.remove()

@@ -42,7 +42,8 @@ def _change(gradient: Tensor, state: dict[str, Any], sides: tuple[int, ...]) -> 
             spread.addmm_(rows, rows.T, beta=0.98)
     if count % REFRESH == 0 or count in (2, 5, 10, 20):
         for index, side in enumerate(sides):
-            basis = torch.linalg.eigh(state["spreads"][index] / state["spreads"][index].trace().add(1e-30))[1]
+            spread = state["spreads"][index].double()  # in single precision, one of low rank may not converge
+            basis = torch.linalg.eigh(spread / spread.trace().add(1e-300))[1].float()
             turn = state["bases"][index].T @ basis
             state["mean"] = _rotated(state["mean"], (side,), [turn])
             state["square"] = _rotated(state["square"], (side,), [turn.square()])

@@ -1,10 +1,11 @@
 """A calibration from the table of thresholds in a bundle of format 2 or a run of format 1."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pyraface.edge.identity.calibration import RATES, TRAITS, Calibration, Impostors, scores_of
+from pyraface.edge.identity.calibration import RATES, TRAITS, Calibration, Impostors, Likeness, scores_of
 from pyraface.edge.identity.fitting import assumed
 from pyraface.edge.identity.template import singly
 
@@ -29,4 +30,5 @@ def from_thresholds(thresholds: dict[str, Any], cohort: np.ndarray) -> Calibrati
     mean[0, 0], tail[0, 0] = centre - slope * nearness, scores[5] - centre
     mean[0, 1] = mean[1, 0] = slope / 2 if len(cohort) else 0
     table = (scores - centre) / tail[0, 0]
-    return assumed(Impostors(mean, tail, table, thresholds["measured_to"], thresholds["source"]), cohort)
+    calibration = assumed(Impostors(mean, tail, table, thresholds["measured_to"], thresholds["source"]), cohort)
+    return replace(calibration, likeness=Likeness()) if own_set else calibration

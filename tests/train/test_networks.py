@@ -15,7 +15,7 @@ from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.quality import QUALITY_OUTPUTS
 from pyraface.train.equalise import equalise
-from pyraface.train.gated import GatedConfig, GatedPyramid
+from pyraface.train.gated import GatedConfig
 from pyraface.train.layers import as_network
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.pcnn import PCNN, SMALL, PairLoss
@@ -219,14 +219,14 @@ def test_each_level_learns_from_the_teachers_own_maps(data):
 
 def test_narrowing_drops_what_other_channels_predict_and_equalising_changes_nothing():
     torch.manual_seed(0)
-    model, x = GatedPyramid(GatedConfig()).eval(), torch.rand(8, 3, 64, 64)
+    model, x = Run.load(PRETRAINED / "pcnn").model, torch.rand(8, 3, 64, 64)
     widen, _, depthwise, *_ = model.levels[2].body
     with torch.no_grad():
         for tensor in (widen.weight, widen.bias, depthwise.weight, depthwise.bias):
-            tensor[64:] = tensor[:64]
+            tensor[-16:] = tensor[:16]
         expected = model(x)
-    narrow = pruned(model, [x], 0.97).eval()
-    assert narrow.config.hidden[2] == 64
+    narrow = pruned(model, [x], 0.999).eval()
+    assert narrow.config.hidden[2] == model.config.hidden[2] - 16
     equalise(narrow, x)
     torch.testing.assert_close(narrow(x), expected, rtol=0, atol=0.01 * float(expected.std()))
 
