@@ -25,6 +25,7 @@ from pyraface.edge.vision.boxes import Detector
 from pyraface.train.degrade import degrade, jitter
 from pyraface.train.door import at_the_door
 from pyraface.train.gated import INPUT, GatedPyramid
+from pyraface.train.layers import standardise
 from pyraface.train.morph import Morpher
 from pyraface.train.optimizers import soap
 from pyraface.train.prune import pruned
@@ -36,6 +37,7 @@ PHASES = {
     "levels": (0.85, 1.2e-2),
     "head": (0.25, 1e-2),
     "chain": (0.24, 1e-3),
+    "chain from nothing": (1.3, 3e-3),
     "wide door": (0.2, 7e-4),
     "door": (1.0, 6e-4),
     "quality": (0.15, 3e-3),
@@ -81,11 +83,13 @@ class Distiller:
         return Morpher(self.faces)
 
     def run(self, hints: dict[int, str], afresh: bool) -> None:
-        if afresh and self.plain.names.issuperset(REID_TAPS):
-            self.head(self.levels())
-            hints = hints or REID_HINTS
         if afresh:
-            self.chain(hints)
+            if self.plain.names.issuperset(REID_TAPS):
+                self.head(self.levels())
+                self.chain("chain", hints or REID_HINTS)
+            else:
+                standardise(self.model, self.trainer.pixels(self._seen(self._ordinary(32, np.random.default_rng(0)))))
+                self.chain("chain from nothing", hints)
             self.door("wide door")
             self.narrow()
         self.door()
@@ -123,7 +127,7 @@ class Distiller:
 
         self._fit_from_memory("head", nn.ModuleList([self.model.pool, self.model.out]), loss, label, self.config.memory)
 
-    def chain(self, hints: dict[int, str]) -> None:
+    def chain(self, name: str, hints: dict[int, str]) -> None:
         """A hint's level is 1 for the stem, and 2 to 4 for the ends of the stages. Throw-away layers predict it."""
         teacher, model = self.teacher(list(hints.values())), self.model
         places, scales = [[0, *model.ends][level - 1] for level in hints], self._spreads(teacher)
@@ -148,7 +152,7 @@ class Distiller:
                 )
             return total
 
-        self._fit("chain", nn.ModuleList([model, probes]), loss, draw)
+        self._fit(name, nn.ModuleList([model, probes]), loss, draw)
 
     def narrow(self) -> None:
         rng = np.random.default_rng(self.trainer.seed)

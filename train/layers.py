@@ -47,6 +47,24 @@ def stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
     return nn.Sequential(downsample(inputs, outputs), *(Block(outputs) for _ in range(blocks)))
 
 
+@torch.no_grad()
+def standardise(model: nn.Module, x: Tensor) -> None:
+    """Start a deep network that has no batch norm with each convolution's output centred, and of even spread on `x`."""
+
+    def adjust(layer: nn.Conv2d, _: object, output: Tensor) -> Tensor:
+        mean = output.mean((0, 2, 3), keepdim=True) * (layer.bias is not None)
+        spread = (output - mean).std() + 1e-6
+        layer.weight.div_(spread)
+        if layer.bias is not None:
+            layer.bias.sub_(mean.flatten()).div_(spread)
+        return (output - mean) / spread
+
+    hooks = [layer.register_forward_hook(adjust) for layer in model.modules() if isinstance(layer, nn.Conv2d)]
+    model(x)
+    for hook in hooks:
+        hook.remove()
+
+
 def to_input(pixels: Tensor) -> Tensor:
     """(N, H, W, C) uint8 -> (N, C, H, W) float in channels-last memory, divided by 256."""
     return pixels.permute(0, 3, 1, 2).to(torch.float32) / 256

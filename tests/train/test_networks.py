@@ -181,11 +181,13 @@ def some_of(archive, count, folder):
 
 
 def write_simple_teacher(path):
-    """Its vector is the face at 8x16 in grey, which a student can learn in seconds."""
+    """Its vector is the face at 8x16 in grey, which a student can learn in seconds, less the brightness that it ignores."""
     nodes = [
         onnx.helper.make_node("AveragePool", ["face"], ["small"], kernel_shape=[14, 7], strides=[14, 7]),
         onnx.helper.make_node("ReduceMean", ["small"], ["grey"], axes=[1]),
-        onnx.helper.make_node("Flatten", ["grey"], ["vector"]),
+        onnx.helper.make_node("ReduceMean", ["grey"], ["level"]),
+        onnx.helper.make_node("Sub", ["grey", "level"], ["shape"]),
+        onnx.helper.make_node("Flatten", ["shape"], ["vector"]),
     ]
     shapes = {"face": [1, 3, 112, 112], "vector": [1, 128]}
     ends = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shapes[name])] for name in shapes)
