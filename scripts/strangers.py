@@ -19,7 +19,7 @@ from scripts.references import reference
 
 CHILDREN = ("0-2", "3-9")
 # Two faces are one person's where reid-0095 gives them this cosine. Small children are alike, so two of them need more.
-REPEAT, CHILD_REPEAT = 0.6, 0.8
+REPEAT, CHILD_REPEAT = 0.55, 0.8
 CLEAN, DEGRADED, COVERED = 1280, 448, 320  # faces in the cohort
 
 

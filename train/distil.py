@@ -23,7 +23,7 @@ from torch.nn import functional
 from pyraface.edge.models.input_styles import InputStyle
 from pyraface.edge.vision.boxes import Detector
 from pyraface.train.degrade import degrade, jitter
-from pyraface.train.door import at_the_door
+from pyraface.train.door import at_the_door, ruined
 from pyraface.train.gated import INPUT, GatedPyramid
 from pyraface.train.layers import standardise
 from pyraface.train.morph import Morpher
@@ -40,7 +40,7 @@ PHASES = {
     "chain from nothing": (1.3, 3e-3),
     "wide door": (0.2, 7e-4),
     "door": (1.0, 6e-4),
-    "quality": (0.15, 3e-3),
+    "quality": (0.25, 3e-3),
 }
 FAULTY = 0.45  # the share of faces at the door that get a fault
 NARROWED = 0.7  # the share of the hidden layers' work that is kept
@@ -52,7 +52,7 @@ class DistilConfig:
     steps: int = 10_000  # at the door; the other phases scale with it
     batch: int = 24
     fresh: int = 12  # faces that the teacher labels, with their mirror images, for a batch at the door
-    memory: int = 24_000  # labelled faces that the head learns from, and half as many for the quality
+    memory: int = 20_000  # labelled faces that the head and the quality each learn from
 
 
 class Distiller:
@@ -182,7 +182,8 @@ class Distiller:
         @torch.no_grad()
         def label(count: int, rng: np.random.Generator) -> list[Tensor]:
             faces = [self.morpher.draw(rng, sharp=True) for _ in range(count)]
-            views, causes = zip(*(at_the_door(face, rng, self.detector, 0.75) for face in faces))
+            faulty = (ruined(f, rng) if rng.random() < 0.3 else at_the_door(f, rng, self.detector, 0.7) for f in faces)
+            views, causes = zip(*faulty)
             with self.trainer.autocast(cpu_too=True):
                 *maps, vectors = self.model.sensed(self.trainer.pixels(self._seen(views)))
             near = functional.cosine_similarity(vectors.flatten(1).float().cpu(), self._steady(faces))
@@ -195,7 +196,7 @@ class Distiller:
             return error + 0.05 * functional.mse_loss(outputs[:, 1:], causes)
 
         self.model.eval()
-        self._fit_from_memory("quality", self.model.quality, loss, label, self.config.memory // 2)
+        self._fit_from_memory("quality", self.model.quality, loss, label, self.config.memory)
 
     @torch.no_grad()
     def cosine(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from pyraface.edge.models.preprocess import CROP
 from pyraface.edge.vision.align import TEMPLATE, align
 from pyraface.edge.vision.boxes import Box, Detection, Detector
-from pyraface.train.covers import COVERS
+from pyraface.train.covers import COVERS, mask
 from pyraface.train.degrade import add_noise, compress, degrade, jitter
 
 BLURRED, DARK, COVERED = range(3)  # in the order of the quality output's causes
@@ -111,3 +111,16 @@ def at_the_door(
         face, causes[cause] = fault(face, rng), 1
     found = detector.follow(face, _ALIGNED) if detector and rng.random() < 0.6 else None
     return align(face, found.landmarks) if found else jitter(face, rng), causes
+
+
+def ruined(face: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """With a fault that is too bad to learn faces from, but that the quality must know; and the causes."""
+    cause = rng.integers(3)
+    if cause == BLURRED:
+        face = add_noise(cv2.GaussianBlur(face, (0, 0), rng.uniform(2, 9)), rng, rng.exponential(0.7))
+    elif cause == DARK:
+        dim = _exposed(face, rng.uniform(3, 25)).clip(0, 255).astype(np.uint8)
+        face = add_noise(dim, rng, rng.uniform(1, 8), grey=rng.random() < 0.5)
+    else:
+        face = covered(mask(face, rng), rng) if rng.random() < 0.4 else jitter(mask(face, rng), rng, 2)
+    return jitter(face, rng), np.eye(3, dtype=np.float32)[cause]

@@ -21,8 +21,8 @@ from pyraface.edge.identity.template import Template, singly
 from pyraface.edge.vectors import unit
 
 TAIL = 1e-3  # the rate at which the tail is fitted, where there are pairs enough
-ENOUGH = 20  # a rate counts as measured where this many pairs lie beyond it
-LIKENESS = (0.7, 0.8)  # in standard deviations of strangers' scores, as measured for the built-in model
+ENOUGH = 50  # a rate counts as measured where this many pairs lie beyond it
+LIKENESS = (0.7, 1.2)  # in standard deviations of strangers' scores, as measured for the built-in model
 SAMPLE = 20_000  # of each trial's pairs, the highest so many are fitted to, and so many of the rest
 
 
@@ -81,12 +81,16 @@ def fit_impostors(trials: Sequence[Trial], source: str) -> Impostors:
     pairs = float(counts.sum())
     ridge = 0.003 / len(np.unique(np.concatenate([trial.template_people for trial in trials])))
     mean = _solved(products, scores, counts, ridge)
-    above, rate = scores - products @ mean, max(TAIL, 10 * ENOUGH / pairs)
+    above, rate = scores - products @ mean, max(TAIL, 4 * ENOUGH / pairs)
     tail = np.eye(TRAITS**2)[0] * _quantiles(above, counts, np.array([rate]))
-    for _ in range(25):  # Newton's method, on the quantile's loss with its corner rounded
+    for _ in range(40):  # Newton's method, on the quantile's loss with its corner rounded
         beyond = 0.5 + np.tanh((above - products @ tail) / 0.02) / 2
         slopes = counts * (beyond * (1 - beyond) / 0.01 + rate)
-        tail += _solved(products, counts * (beyond - rate) / slopes, slopes, ridge, tail).clip(-0.2, 0.2) * 0.7
+        step = _solved(products, counts * (beyond - rate) / slopes, slopes, ridge, tail)
+        moved = float(np.sqrt(np.average((products @ step) ** 2, weights=counts)))
+        tail += step * min(1, 0.02 / (moved + 1e-9))  # the curvature holds only about that far
+        if moved < 1e-3:
+            break
     table = _table(above / np.maximum(products @ tail, 0.1), counts)
     return Impostors(mean.reshape(TRAITS, TRAITS), tail.reshape(TRAITS, TRAITS), table, ENOUGH / pairs, source)
 
