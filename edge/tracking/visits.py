@@ -86,6 +86,7 @@ class Visits:
         if sighting and sighting.name and alone.name == sighting.name and not observation.problem:
             sighting.sum, sighting.evidence = sighting.sum.added(observation.vector, kept=1), alone
             sighting.profile = matcher.calibration.profiles([sighting.sum.template])
+            sighting.best = max(sighting.best, observation, key=_merit)
             return False
         # A name stays only on clear evidence that the face is the same; a nameless sum goes on without any against.
         if sighting and sighting.name and not alone.name and _same(probe, sighting, matcher) > CLEARLY:

@@ -181,7 +181,7 @@ def some_of(archive, count, folder):
 
 
 def write_simple_teacher(path):
-    """Its vector is the face at 8x16 in grey, which a student can learn in seconds, less the brightness that it ignores."""
+    """Its vector is the face at 8x16 in grey, less its brightness, which a student can learn in seconds."""
     nodes = [
         onnx.helper.make_node("AveragePool", ["face"], ["small"], kernel_shape=[14, 7], strides=[14, 7]),
         onnx.helper.make_node("ReduceMean", ["small"], ["grey"], axes=[1]),
