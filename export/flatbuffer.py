@@ -1,7 +1,7 @@
 """Writes a TFLite file, tensor by tensor, on LiteRT's own schema classes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import flatbuffers
 import numpy as np
@@ -33,7 +33,8 @@ def options(kind: str, **fields: Any) -> Any:
 
 class Writer:
     def __init__(self) -> None:
-        self.model, self.graph = schema.ModelT(), schema.SubGraphT()
+        self.model: Any = schema.ModelT()  # the schema calls every list optional
+        self.graph: Any = schema.SubGraphT()
         self.model.version, self.model.description = 3, "Pyraface"
         self.model.subgraphs, self.model.buffers, self.model.operatorCodes = [self.graph], [schema.BufferT()], []
         self.graph.tensors, self.graph.operators = [], []
@@ -52,7 +53,7 @@ class Writer:
 
     def constant(self, array: np.ndarray, quantisation: Quantisation | None = None) -> Tensor:
         tensor, buffer = self.tensor(array.shape, array.dtype, quantisation), schema.BufferT()
-        buffer.data = np.frombuffer(array.tobytes(), np.uint8)
+        buffer.data = cast(Any, np.frombuffer(array.tobytes(), np.uint8))
         self.graph.tensors[tensor.index].buffer = len(self.model.buffers)
         self.model.buffers.append(buffer)
         return tensor

@@ -20,7 +20,7 @@ from pyraface.train.data import TRAIN, TWIN_PEOPLE
 from pyraface.train.runs import Run
 
 CALIBRATION_PHOTOS = 200
-LEAST_QUALITY = 0.55  # below it, a member's usual score is under a household's threshold
+LEAST_QUALITY = 0.65  # below it, a member's usual score is under a household's threshold
 UNCALIBRATED = f"""this run has no threshold, so it would name strangers: calibrating one takes people who were not \
 trained on, and a set of fewer than {TWIN_PEOPLE} has none to spare. Choose one:
   --strangers FOLDER      calibrate on photos of other people

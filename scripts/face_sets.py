@@ -67,7 +67,8 @@ def _detector_of(model: Model) -> str:
 
 
 def networks_of(model: Model) -> str:
-    return f"{zlib.crc32(model.bundle.read(model.file)):x}-{model.bundle.manifest.embedder}"
+    manifest = model.bundle.manifest
+    return f"{zlib.crc32(model.bundle.read(model.file)):x}-{manifest.embedder}{manifest.least_quality or ''}"
 
 
 def photos_of(model: Model, name: str, report: bool | None, condition: str | None = None) -> list[Photo]:

@@ -96,7 +96,7 @@ class Calibration:
         traits[:, 1] = self._nearness(directions, own)
         traits[:, 2] = 1 - np.sqrt(weights / samples)
         traits[:, 3] = np.minimum((1 - agreement) / (1 - self.genuine), 1)
-        repeats = 0.5 + (closeness - (1 + self.genuine) / 2) * 4 / (1 - self.genuine)  # a half at one visit's mean
+        repeats = 1 + (closeness - (1 + self.genuine) / 2) * 4 / (1 - self.genuine)  # whole from one visit's mean
         return Profiles(directions, weights / lengths, traits, np.minimum(np.maximum(repeats, 0), 1))
 
     def compare(self, first: Profiles, second: Profiles) -> "Comparison":

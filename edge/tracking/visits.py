@@ -91,7 +91,8 @@ class Visits:
         # A name stays only on clear evidence that the face is the same; a nameless sum goes on without any against.
         if sighting and sighting.name and not alone.name and _same(probe, sighting, matcher) > CLEARLY:
             return False
-        if not sighting or sighting.name or (not observation.problem and _same(probe, sighting, matcher) < -CLEARLY):
+        needed = CLEARLY if alone.name else -CLEARLY  # a view that earns a name must not lend it to another's sum
+        if not sighting or sighting.name or (not observation.problem and _same(probe, sighting, matcher) < needed):
             sighting = self._begin(track, observation, probe)
         sighting.sum, sighting.best = (
             sighting.sum.added(observation.vector),
