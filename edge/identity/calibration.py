@@ -164,7 +164,7 @@ class Comparison:
                 (1 + genuine) / 2,
                 np.minimum(np.minimum(first, second) / np.maximum(first, second) ** 0.5, 1),
             )
-            apart, spread = apart + self.calibration.likeness.camera, scatter
+            apart, spread = apart + self.calibration.likeness.camera * strength**2, scatter
         shared = np.tanh(apart)
         gap = np.maximum(scores_of(shared + (genuine - shared) * strength) - apart, 0)
         return gap / (scatter * spread) * (self.scores - apart - gap * scatter / (scatter + spread))
