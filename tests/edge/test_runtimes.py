@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pyraface import Recognizer
+from pyraface import Recognizer, read_picture
 from pyraface.edge.models import runtimes
 from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
 from pyraface.edge.vectors import unit
@@ -94,4 +94,12 @@ def test_emulated_arm_gives_the_same_names(recognizer, program):
     assert len(arm) == 2
     for theirs, ours in zip(arm, native):
         theirs, ours = ({face["name"]: face["score"] for face in line["faces"]} for line in (theirs, ours))
-        assert theirs.keys() == {"Ann", None} and theirs == pytest.approx(ours, abs=0.03)
+        assert theirs.keys() == {"Ann", None} and theirs["Ann"] == pytest.approx(ours["Ann"], abs=0.03)
+    # OpenCV resizes a little differently there, which moves the landmarks. On the same pixels the network is exact.
+    pixels = np.stack(
+        [recognizer.model.preprocess(face.crop) for face in recognizer.model.find(read_picture(photos[0]))]
+    )
+    np.save("in.npy", pixels)
+    code = "import numpy as n, pyraface as p; n.save('arm', [*map(p.Recognizer().model.embedder, n.load('in.npy'))])"
+    subprocess.run([*emulator, "-c", code], env=environment, check=True)
+    np.testing.assert_array_equal(np.load("arm.npy"), list(map(recognizer.model.embedder, pixels)))
