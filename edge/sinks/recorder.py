@@ -98,9 +98,10 @@ class Recorder(SlowSink):
     def _patiently(self, write: Callable[..., None], *values: object) -> None:
         """However long another program keeps the store locked, the events wait in the queue."""
         while not self._given_up:
+            last_try = self._closing  # read first: closing gets one whole try of its own
             try:
                 return write(*values)
             except BusyError:
-                if self._closing:
+                if last_try:
                     self._given_up = True
                     raise

@@ -96,9 +96,8 @@ def test_emulated_arm_gives_the_same_names(recognizer, program):
         theirs, ours = ({face["name"]: face["score"] for face in line["faces"]} for line in (theirs, ours))
         assert theirs.keys() == {"Ann", None} and theirs["Ann"] == pytest.approx(ours["Ann"], abs=0.03)
     # OpenCV resizes a little differently there, which moves the landmarks. On the same pixels the network is exact.
-    pixels = np.stack(
-        [recognizer.model.preprocess(face.crop) for face in recognizer.model.find(read_picture(photos[0]))]
-    )
+    faces = recognizer.model.find(read_picture(photos[0]))
+    pixels = np.stack([recognizer.model.preprocess(face.crop) for face in faces])
     np.save("in.npy", pixels)
     code = "import numpy as n, pyraface as p; n.save('arm', [*map(p.Recognizer().model.embedder, n.load('in.npy'))])"
     subprocess.run([*emulator, "-c", code], env=environment, check=True)
