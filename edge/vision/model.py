@@ -61,6 +61,8 @@ class Model:
     def observe(self, cutout: Cutout) -> Observation:
         vector, cause = self._embed(cutout.crop)
         quality, least = float(vector @ vector) ** 0.5, self.bundle.manifest.least_quality or 0.5
+        if cutout.crop.shape[:2] != (CROP, CROP):  # ready-cropped, as small and as poor as the set it was calibrated on
+            least = 1e-6
         if cutout.problem and quality > least:  # the embedder sees only the crop, which does not show this
             vector = vector * np.float32(least / quality)
         return Observation(
