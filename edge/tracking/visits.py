@@ -94,10 +94,8 @@ class Visits:
         needed = CLEARLY if alone.name else -CLEARLY  # a view that earns a name must not lend it to another's sum
         if not sighting or sighting.name or (not observation.problem and _same(probe, sighting, matcher) < needed):
             sighting = self._begin(track, observation, probe)
-        sighting.sum, sighting.best = (
-            sighting.sum.added(observation.vector),
-            max(sighting.best, observation, key=_merit),
-        )
+        sighting.sum = sighting.sum.added(observation.vector)
+        sighting.best = max(sighting.best, observation, key=_merit)
         sighting.profile = matcher.calibration.profiles([sighting.sum.template])
         sighting.evidence = evidence = matcher.weigh(sighting.profile, sighting.sum.share)
         if evidence.name and evidence.name == alone.nearest and not observation.problem and sighting.sum.share:
