@@ -15,11 +15,11 @@ import onnx
 
 from pyraface.edge.evaluation.bench import cpu_milliseconds, noisy_frames
 from pyraface.edge.evaluation.metrics import fold_accuracy
-from pyraface.edge.evaluation.protocols import read_pairs
+from pyraface.edge.evaluation.protocols import pair_scores, read_pairs
+from pyraface.edge.evaluation.samples import Sample
 from pyraface.edge.media.albums import list_items, list_people
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.vectors import unit
 from pyraface.export.to_tflite import to_tflite
 from scripts import peers
 from scripts.data import DATA, REID, YUNET, clips, lfw_pairs
@@ -29,13 +29,13 @@ ROUNDS = 7
 
 def lfw_accuracy(pipeline: peers.Pipeline, step: int) -> float:
     @cache
-    def vector(item: object) -> np.ndarray | None:
+    def sample(item: object) -> Sample:
         found = pipeline(item.picture())
-        return unit(min(found, key=lambda f: np.hypot(*(f[0][:2] + f[0][2:] / 2 - (75, 80))))[1]) if found else None
+        return Sample(min(found, key=lambda f: np.hypot(*(f[0][:2] + f[0][2:] / 2 - (75, 80))))[1] if found else None)
 
     pairs, same = read_pairs(list_people(DATA / "lfw.zip")[0], lfw_pairs())
-    sides = ((vector(first), vector(second)) for first, second in pairs[::step])
-    return fold_accuracy(np.array([-1 if a is None or b is None else a @ b for a, b in sides]), same[::step])[0]
+    sides = [(sample(first), sample(second)) for first, second in pairs[::step]]
+    return fold_accuracy(pair_scores(sides), same[::step])[0]
 
 
 def fastest(title: str, make: Callable[[str], Callable], inputs: list[np.ndarray]) -> tuple[str, Callable]:

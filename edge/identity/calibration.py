@@ -44,7 +44,7 @@ class Impostors:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Impostors":
         mean, tail, table = (np.array(fields[key]) for key in ("mean", "tail", "table"))
-        return cls(mean, tail, table, fields["measured_to"], fields["source"], fields.get("least_nearness", 0))
+        return cls(mean, tail, table, fields["measured_to"], fields["source"], fields["least_nearness"])
 
     def to_json(self) -> dict[str, Any]:
         return {key: v.round(5).tolist() if isinstance(v, np.ndarray) else v for key, v in asdict(self).items()}
@@ -160,10 +160,8 @@ class Comparison:
         apart, tail = (np.maximum.reduce(parts) for parts in zip(*self._expected))
         scatter, strength = tail / TAIL_SIGMAS, np.minimum(first * second, genuine**-0.5)
         if one_visit:
-            genuine, strength = (
-                (1 + genuine) / 2,
-                np.minimum(np.minimum(first, second) / np.maximum(first, second) ** 0.5, 1),
-            )
+            genuine = (1 + genuine) / 2
+            strength = np.minimum(np.minimum(first, second) / np.maximum(first, second) ** 0.5, 1)
             apart, spread = apart + self.calibration.likeness.camera * strength**2, scatter
         shared = np.tanh(apart)
         gap = np.maximum(scores_of(shared + (genuine - shared) * strength) - apart, 0)
