@@ -7,8 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.results import Event, Face
 from pyraface.edge.sources import SourceError, SourceSpec
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class Tracked(NamedTuple):
     camera: str
-    picture: np.ndarray
+    picture: Raster
     faces: list[Face]
 
 

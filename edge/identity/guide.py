@@ -5,13 +5,12 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-import numpy as np
-
 from pyraface.edge.identity.enrolment import unrepeated
 from pyraface.edge.identity.likeness import plainly_one
 from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.identity.shots import NO_FACE, Shot, shoot
 from pyraface.edge.identity.template import Template
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.sources import SourceError, SourceSpec
 from pyraface.edge.sources.feeds import open_feeds
 from pyraface.edge.vision.model import Model
@@ -34,7 +33,7 @@ class Guide:
         return len(self.shots) / VIEWS
 
     def capture(
-        self, newest: Callable[[], np.ndarray | None], advise: Callable[[str], None] = lambda advice: None
+        self, newest: Callable[[], Raster | None], advise: Callable[[str], None] = lambda advice: None
     ) -> list[Shot]:
         """Ask for the `newest` frame until there are enough views, passing on each new piece of advice."""
         deadline, said = time.monotonic() + SECONDS, ""
@@ -46,7 +45,7 @@ class Guide:
                     advise(said := self.advice)
         return self.shots or [Shot(self.source, problem=f"no usable face was seen; {self.advice.lower()}")]
 
-    def _offer(self, picture: np.ndarray) -> None:
+    def _offer(self, picture: Raster) -> None:
         shot = shoot(self.model, picture, self.source, len(self.shots))
         if shot.problem == NO_FACE:
             self.advice = "Look at the camera, and come closer"
@@ -71,7 +70,7 @@ def guide_at_camera(model: Model, matcher: Matcher, spec: SourceSpec) -> list[Sh
     """Watch a camera until there are enough views, logging each new piece of advice."""
     (feed,) = open_feeds([spec])
 
-    def newest() -> np.ndarray | None:
+    def newest() -> Raster | None:
         if feed.failure:
             raise SourceError(f"{feed.name}: {feed.failure}")
         return frame.picture if (frame := feed.take()) else None

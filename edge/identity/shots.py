@@ -1,6 +1,7 @@
 """Faces out of a person's photos and videos. Enrolment and training both start here."""
 
 import logging
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from pyraface.edge.identity.bundled import open_matcher
 from pyraface.edge.identity.matching import CLEARLY
 from pyraface.edge.identity.template import singly
 from pyraface.edge.media.albums import Item, list_people, unclear
+from pyraface.edge.media.rasters import Pixels
 from pyraface.edge.names import name_key
 from pyraface.edge.sources.sampling import spread_frames
 from pyraface.edge.vision.model import Model
@@ -41,12 +43,13 @@ class Shot:
         self.problem, self.doubted = problem, True
 
 
-def shoot(model: Model, picture: np.ndarray, source: str = "photo", frame: int | None = None) -> Shot:
+def shoot(model: Model, picture: Pixels, source: str = "photo", frame: int | None = None) -> Shot:
     # Someone's own photo shows them large, so a coarse search usually finds them, at a fraction of the cost.
     coarse = max(MIN_FACE, min(picture.shape[:2]) / 24)
     found = model.find(picture, coarse) or (model.find(picture) if coarse > MIN_FACE else [])
     found = any_way_up(model, picture, found, coarse)
-    found = found or (model.find(picture, 16) if picture.size < 3e6 else [])  # only to say that it is too small
+    if not found and math.prod(picture.shape[:2]) < 1e6:  # only to say that it is too small
+        found = model.find(picture, 16)
     # A face that the edge cuts is a passer-by's, unless it is the largest: then the others are the passers-by.
     shot = Shot(source, crowded=any(face.problem != CUT for face in found[1:]), frame=frame)
     seen = list(map(model.observe, found))

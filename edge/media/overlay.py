@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from pyraface.edge.media.rasters import Pixels, as_raster
 from pyraface.edge.results import Face
 
 NAMED, STRANGER, UNUSABLE = (90, 150, 20), (40, 60, 210), (110, 110, 110)
@@ -46,10 +47,11 @@ def _paste(picture: np.ndarray, strip: np.ndarray, x: int, y: int) -> None:
     place[:] = strip[: place.shape[0], : place.shape[1]]
 
 
-def annotate(picture: np.ndarray, faces: Iterable[Face]) -> np.ndarray:
-    picture, size = picture.copy(), max(min(picture.shape[:2]) // 28, 14)
+def annotate(picture: Pixels, faces: Iterable[Face], scale: float = 1) -> np.ndarray:
+    picture = as_raster(picture).resized((round(picture.shape[1] * scale), round(picture.shape[0] * scale))).copy()
+    size = max(min(picture.shape[:2]) // 28, 14)
     for face in faces:
-        x, y, width, height = face.box
+        x, y, width, height = (round(side * scale) for side in face.box)
         colour = NAMED if face.name else UNUSABLE if face.problem else STRANGER
         cv2.rectangle(picture, (x, y), (x + width, y + height), colour, size // 7)
         strip = label(face.name or (face.problem or "unknown").split(";")[0], size, colour)

@@ -96,19 +96,6 @@ def _upright(pixels: np.ndarray, orientation: Any) -> np.ndarray:
     return cv2.flip(pixels, {2: 1, 3: -1, 4: 0}[orientation], pixels) if orientation in (2, 3, 4) else pixels
 
 
-def turned(picture: np.ndarray, degrees: float) -> np.ndarray:
-    """Clockwise, by the nearest quarter turn."""
-    quarters = round(degrees / 90) % 4
-    turn = (None, cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)[quarters]
-    return picture if turn is None else cv2.rotate(picture, turn)
-
-
-def squared(picture: np.ndarray, shape: float) -> np.ndarray:
-    """With square pixels, from ones `shape` times as wide as high. It is stretched, so that no detail is lost."""
-    size = round(picture.shape[1] * max(shape, 1)), round(picture.shape[0] / min(shape, 1))
-    return picture if size == picture.shape[1::-1] else cv2.resize(picture, size)
-
-
 def decode_picture(content: bytes | bytearray) -> np.ndarray:
     return read_picture(content)
 

@@ -6,8 +6,7 @@ import threading
 import time
 from contextlib import suppress
 
-import numpy as np
-
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.results import Event, Face
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ class Sink:
     def event(self, event: Event) -> None:
         pass
 
-    def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
+    def frame(self, camera: str, picture: Raster, faces: list[Face]) -> None:
         pass
 
     def close(self) -> None:

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from paho.mqtt.client import Client, MQTTMessage
 
 from pyraface.edge.broker import Broker, name_in
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sinks.discovery import Discovery, camera_key
@@ -76,7 +76,7 @@ class Mqtt(Sink):
             self._counts.pop(camera := str(event.camera), None)
             self._retain({self._state("faces"): self._total(), self._state(camera_key(camera)): "OFF"})
 
-    def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
+    def frame(self, camera: str, picture: Raster, faces: list[Face]) -> None:
         if camera not in self._counts:
             self._retain({self._state(camera_key(camera)): "ON"})
         self._counts[camera] = len(faces)

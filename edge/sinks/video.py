@@ -13,6 +13,7 @@ import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.overlay import annotate
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.results import Face
 from pyraface.edge.sinks import Sink
 
@@ -35,7 +36,7 @@ class VideoFile(Sink):
         self._failure: str | None = None
         self._origin, self._number = 0.0, -1  # the time of the recording's start, and its last frame
 
-    def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
+    def frame(self, camera: str, picture: Raster, faces: list[Face]) -> None:
         if camera != self.camera or self._failure:
             return
         now = self._clock()
@@ -45,8 +46,8 @@ class VideoFile(Sink):
         if (due := round((now - self._origin) * self.fps)) < self._number:  # frames come faster than `fps`
             return
         stream = self._container.streams.video[0]
-        picture = cv2.resize(annotate(picture, faces), (stream.codec_context.width, stream.codec_context.height))
-        planes: np.ndarray = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+        drawn = cv2.resize(annotate(picture, faces), (stream.codec_context.width, stream.codec_context.height))
+        planes: np.ndarray = cv2.cvtColor(drawn, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts = self._number = max(due, self._number + 1)
         try:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.overlay import annotate
 from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.results import Face
 from pyraface.edge.sinks import Sink
 
@@ -26,7 +25,7 @@ class Window(Sink):
         self.tk, self.stop = tkinter, stop
         self.images: dict[str, Any] = {}
 
-    def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
+    def frame(self, camera: str, picture: Raster, faces: list[Face]) -> None:
         if camera not in self.images:
             window = self.tk.Toplevel(self.root)
             window.title(f"Pyraface: {camera}")

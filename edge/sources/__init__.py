@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from pyraface.edge.corners import Outline
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.media.rasters import Raster
 
 TIMEOUT = 4.0  # seconds without a frame, after which a live source counts as lost
 
@@ -18,12 +17,12 @@ class SourceError(PyrafaceError):
 
 
 class Frame(NamedTuple):
-    picture: np.ndarray
+    picture: Raster
     time: float  # seconds; they rise, once a feed has handed the frame on
 
 
 class Source:
-    """Gives upright BGR frames with square pixels."""
+    """Gives upright frames with square pixels."""
 
     description: str  # safe to show: it holds no password
     finite = False  # whether it has an end, so that no frame may be dropped
@@ -40,7 +39,7 @@ class Source:
 class Camera(Source):
     """A source on this machine, whose frames are timed as they arrive."""
 
-    def read(self) -> np.ndarray:
+    def read(self) -> Raster:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Frame]:

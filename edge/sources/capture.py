@@ -3,8 +3,8 @@
 import sys
 
 import cv2
-import numpy as np
 
+from pyraface.edge.media.rasters import Bgr, Raster
 from pyraface.edge.sources import Camera, SourceError, SourceSpec
 
 
@@ -32,11 +32,11 @@ class Capture(Camera):
         capture.set(cv2.CAP_PROP_FPS, spec.fps or 30)
         return cls(capture, f"USB camera {title}")
 
-    def read(self) -> np.ndarray:
+    def read(self) -> Raster:
         ok, picture = self.capture.read()
         if not ok:
             raise SourceError("it stopped giving frames")
-        return picture
+        return Bgr(picture)
 
     def close(self) -> None:
         self.capture.release()

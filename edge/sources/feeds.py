@@ -9,10 +9,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-import cv2
-import numpy as np
-
-from pyraface.edge.media.pictures import squared, turned
+from pyraface.edge.media.rasters import Raster, squared, stretched, turned
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError, SourceSpec
 from pyraface.edge.sources.cameras import camera_opener
@@ -148,7 +145,7 @@ class Feed:
             self.ended = last is None or broken or not self.spec.loop
             self.ready.notify_all()
 
-    def _prepared(self, picture: np.ndarray, now: float) -> Frame | None:
+    def _prepared(self, picture: Raster, now: float) -> Frame | None:
         """The frame in the shape, size and way up that were asked for; None if the frame rate has no room for it."""
         spec = self.spec
         if spec.fps:
@@ -157,10 +154,10 @@ class Feed:
             self._due = max(self._due, now - 0.25 / spec.fps) + 1 / spec.fps
         if spec.aspect:
             picture = squared(picture, spec.aspect * picture.shape[0] / picture.shape[1])
-        if spec.resolution and (scale := min(np.divide(spec.resolution, picture.shape[1::-1]))) < 1:
-            picture = cv2.resize(picture, None, fx=scale, fy=scale)
-        picture = turned(picture, spec.rotate)
-        picture = cv2.flip(picture, 1) if spec.mirror else picture
+        width, height = picture.size
+        if spec.resolution and (scale := min(spec.resolution[0] / width, spec.resolution[1] / height)) < 1:
+            picture = stretched(picture, (round(width * scale), round(height * scale)))
+        picture = turned(picture, spec.rotate, spec.mirror)
         return Frame(self.zone.blanked(picture) if self.zone else picture, now)
 
     def _found(self, source: Source, frame: Frame) -> None:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.sources import Frame, SourceError
 
 FROZEN = 10.0  # seconds
@@ -26,11 +27,12 @@ class FreezeCheck:
         if last is None or not (noisy or frame.time == last.time) or not _equal(frame.picture, last.picture):
             self._changed = now
         elif now - self._changed > FROZEN:
-            if (frame.picture != frame.picture[0, 0]).any():
+            if np.ptp(frame.picture.resized(frame.picture.size, grey=True)):
                 raise SourceError("it repeats one frozen frame")
             self._changed = now
 
 
-def _equal(first: np.ndarray, second: np.ndarray) -> bool:
-    """A few rows nearly always settle it."""
-    return np.array_equal(first[::64], second[::64]) and np.array_equal(first, second)
+def _equal(first: Raster, second: Raster) -> bool:
+    """A few pixels nearly always settle it."""
+    pairs = ((first.resized(size, grey=True), second.resized(size, grey=True)) for size in ((64, 16), first.size))
+    return all(np.array_equal(*pair) for pair in pairs)

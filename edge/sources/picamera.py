@@ -4,8 +4,8 @@ import math
 from concurrent.futures import TimeoutError as JobTimeout
 from typing import Any
 
-import numpy as np
-
+from pyraface.edge.media.planes import Colours, Planes
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.sources import TIMEOUT, Camera, SourceError, SourceSpec, fitted
 
 SLOWEST = 15  # frames a second; a slower sensor takes seconds to settle, and its long exposures blur a face
@@ -29,7 +29,7 @@ def _whole_field(modes: list[dict[str, Any]], limit: tuple[int, int]) -> dict[st
 
 class PiCamera(Camera):
     def __init__(self, number: int, model: str, spec: SourceSpec) -> None:
-        from libcamera import controls
+        from libcamera import ColorSpace, controls
         from picamera2 import Picamera2
 
         self.description = f"Pi camera {model} (picamera2)"
@@ -38,24 +38,29 @@ class PiCamera(Camera):
             self.camera = Picamera2(number)
             limit = spec.resolution or (640, 480)
             mode = _whole_field(self.camera.sensor_modes, limit)
-            # Another shape than the sensor's would be cropped. RGB888 is B, G, R in memory.
-            main = {"size": fitted(mode["size"], limit), "format": "RGB888"}
+            # Another shape than the sensor's would be cropped. YUV420 is half as much to copy as RGB.
+            self.size = fitted(mode["size"], limit)
+            main = {"size": self.size, "format": "YUV420"}
             sensor = {"output_size": mode["size"], "bit_depth": mode["bit_depth"]}
             settings = {"FrameRate": max(spec.fps or 30, SLOWEST)}
             if "AfMode" in self.camera.camera_controls:
                 settings["AfMode"] = controls.AfModeEnum.Continuous
-            self.camera.configure(self.camera.create_video_configuration(main=main, sensor=sensor, controls=settings))
+            choices = {"main": main, "sensor": sensor, "controls": settings, "colour_space": ColorSpace.Sycc()}
+            self.camera.configure(self.camera.create_video_configuration(**choices))
             self.camera.start()
         except (IndexError, RuntimeError, OSError) as error:
             self.close()
             raise SourceError(f"cannot be started ({error}); close what else uses it, and check its cable") from None
 
-    def read(self) -> np.ndarray:
+    def read(self) -> Raster:
         try:
-            return np.ascontiguousarray(self.camera.capture_array("main", wait=TIMEOUT))
+            rows = self.camera.capture_array("main", wait=TIMEOUT)
         except (TimeoutError, JobTimeout):  # one class only from Python 3.11
             self.camera.cancel_all_and_flush()  # or closing would wait for the capture that never ends
             raise SourceError("it stopped giving frames; check its cable") from None
+        width, height = self.size  # each row is padded, and U and V follow Y in rows of half the length
+        chroma = rows[height:].reshape(2, height // 2, -1)[..., : width // 2]
+        return Planes(rows[:height, :width], list(chroma), Colours(full_range=True))
 
     def close(self) -> None:
         if self.camera is not None:

@@ -32,6 +32,6 @@ def spread_frames(path: str, count: int = VIDEO_FRAMES) -> Iterator[tuple[int, n
             frames = zip(numbers, islice(filter(None, video.decoded()), 0, None, step))
         for number, frame in frames:
             found = True
-            yield number, video.picture(frame)
+            yield number, video.picture(frame).whole()
     if not found:
         raise SourceError(NOT_A_VIDEO)

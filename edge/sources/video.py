@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import cast
 
 import av
-import cv2
-import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from pyraface.edge.media.containers import is_still, open_container, video_in
-from pyraface.edge.media.pictures import squared, turned
+from pyraface.edge.media.frames import raster_of
+from pyraface.edge.media.rasters import Raster, squared, turned
 from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError
 from pyraface.edge.sources.clocks import SHORTEST, SLOWEST, FileClock
 from pyraface.edge.urls import ESCAPES, escaped, host_of, is_url
@@ -23,7 +21,6 @@ from pyraface.edge.urls import ESCAPES, escaped, host_of, is_url
 KEY_FRAME_WAIT = 120.0  # seconds for which a stream may send data before its first picture
 SNAPSHOTS = 5.0  # a second, unless another rate is asked for
 NOT_A_VIDEO = "empty, truncated or not a video; copy it again"
-_TO_VIDEO_RANGE = ((219 / 255, 16), *[(224 / 255, 128 * 31 / 255)] * 2)  # gain and offset for Y, U and V
 
 
 class Video(Source):
@@ -44,7 +41,6 @@ class Video(Source):
             self.close()
             raise SourceError("holds no video that can be decoded" if remote else NOT_A_VIDEO)
         self._stream, self._codec, self._converter = stream, stream.codec_context, VideoReformatter()
-        self._planes = np.empty(0, np.uint8)  # kept, as fresh memory for each frame is slow
         self.still = is_still(self._container)
         has_length = (self._container.duration or 0) > 0 and not self.still
         self.finite = not remote or (source.lower().startswith("http") and has_length)
@@ -105,27 +101,10 @@ class Video(Source):
         except av.FFmpegError:  # a damaged packet spoils the frames up to the next key frame, and no more
             return []
 
-    def picture(self, frame: av.VideoFrame) -> np.ndarray:
-        if frame.format.name in ("yuv420p", "yuvj420p") and frame.width % 2 == frame.height % 2 == 0:
-            picture = self._from_planes(frame)
-        else:
-            picture = np.ascontiguousarray(self._converter.reformat(frame, format="bgr24", threads=1).to_ndarray())
+    def picture(self, frame: av.VideoFrame) -> Raster:
+        picture = raster_of(frame, self._converter)
         shape = float(self._stream.sample_aspect_ratio or self._codec.sample_aspect_ratio or 1)
         return turned(squared(picture, shape) if 1 / 4 <= shape <= 4 else picture, -frame.rotation)
-
-    def _from_planes(self, frame: av.VideoFrame) -> np.ndarray:
-        """Nearly every camera's format. OpenCV converts it faster than PyAV does, but only from video range."""
-        width, height = frame.width, frame.height
-        if self._planes.shape != (height * 3 // 2, width):
-            self._planes = np.empty((height * 3 // 2, width), np.uint8)
-        places = self._planes[:height], *self._planes[height:].reshape(2, height // 2, width // 2)
-        for plane, place, (gain, offset) in zip(frame.planes, places, _TO_VIDEO_RANGE):
-            values = np.frombuffer(cast(bytes, plane), np.uint8).reshape(len(place), -1)[:, : plane.width]
-            if frame.color_range == ColorRange.JPEG:
-                cv2.convertScaleAbs(values, place, gain, offset)
-            else:
-                place[:] = values
-        return cv2.cvtColor(self._planes, cv2.COLOR_YUV2BGR_I420)
 
     def close(self) -> None:
         self._container.close()

@@ -11,6 +11,7 @@ import numpy as np
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.media.pictures import Picture, as_bgr
+from pyraface.edge.media.rasters import Bgr, Raster
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.results import Event, Face
 from pyraface.edge.tracking.tracks import SWEEP, Track, Tracks
@@ -51,9 +52,9 @@ class Tracker:
         self._latest: dict[int, Latest] = {}
         self._origin: float | None = None  # the stream's time zero, on the monotonic clock
 
-    def update(self, picture: Picture, now: float | None = None) -> list[Face]:
+    def update(self, picture: "Picture | Raster", now: float | None = None) -> list[Face]:
         """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""
-        picture = as_bgr(picture)
+        picture = picture if isinstance(picture, Raster) else Bgr(as_bgr(picture))
         self.frame += 1
         timed, now = now is not None, self.frame / 30 if now is None else now
         step = now - self.now if self.frame else math.inf
@@ -86,7 +87,7 @@ class Tracker:
         self._tracks = self._origin = None
         return self.events
 
-    def _observe(self, track: Track, picture: np.ndarray) -> None:
+    def _observe(self, track: Track, picture: Raster) -> None:
         cutout, latest, hurried = cut_out(picture, track.detection), self._latest.get(track.id), False
         view, known = texture(cutout.crop), track.id in self._visits.sightings and not cutout.problem
         if not (known and latest and self._tick < latest.stale and view @ latest.texture > SAME):

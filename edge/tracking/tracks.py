@@ -3,8 +3,7 @@
 from itertools import count
 from typing import NamedTuple
 
-import numpy as np
-
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.vision.boxes import Detection, Detector
 from pyraface.edge.vision.motion import Motion, Patch
 from pyraface.edge.vision.quality import CUT, problem_with
@@ -39,11 +38,11 @@ class Tracks:
         self._ids = count(1)
         self._tick = self._search_at = self._sweep_at = -1
 
-    def update(self, picture: np.ndarray, tick: int, due: set[int]) -> list[Track]:
+    def update(self, picture: Raster, tick: int, due: set[int]) -> list[Track]:
         """The tracks in the next frame. Those that are `due` are placed anew even if their pixels are still."""
         ticks, self._tick = tick - self._tick, tick
-        if self.size != picture.shape[1::-1]:
-            self.size, self._search_at, self._sweep_at = picture.shape[1::-1], tick, tick
+        if self.size != picture.size:
+            self.size, self._search_at, self._sweep_at = picture.size, tick, tick
             self.in_view, self._lost = [], []
         tracks = self._follow(picture, due) if self.in_view else []
         if tick >= self._search_at:
@@ -51,7 +50,7 @@ class Tracks:
         self.in_view = [self._counted(track, picture, ticks) for track in tracks]
         return self.in_view
 
-    def _follow(self, picture: np.ndarray, due: set[int]) -> list[Track]:
+    def _follow(self, picture: Raster, due: set[int]) -> list[Track]:
         followed: list[Track] = []
         boxes = [track.detection.box for track in self.in_view]
         for track in self.in_view:
@@ -70,7 +69,7 @@ class Tracks:
                 followed[rival] = followed[rival]._replace(jumped=True)
         return followed
 
-    def _search(self, picture: np.ndarray, followed: list[Track]) -> list[Track]:
+    def _search(self, picture: Raster, followed: list[Track]) -> list[Track]:
         self._search_at = self._tick + SEARCH
         known = [track.detection.box for track in followed]
         region = self.motion.changed(picture, known)
@@ -90,7 +89,7 @@ class Tracks:
             return Track(next(self._ids), found)
         return self._lost.pop(near[-1])._replace(detection=found, patch=None, jumped=True)
 
-    def _counted(self, track: Track, picture: np.ndarray, ticks: int) -> Track:
+    def _counted(self, track: Track, picture: Raster, ticks: int) -> Track:
         face, inside = track.detection, track.inside
         if inside < PASSING and face.box.size >= 0.75 * self.min_face and problem_with(face, picture) != CUT:
             inside += min(ticks, PASSING - 1)  # one frame is never enough

@@ -1,10 +1,8 @@
 """Five-point alignment, and the one warp that cuts every crop."""
 
-import math
-
-import cv2
 import numpy as np
 
+from pyraface.edge.media.rasters import Pixels, as_raster
 from pyraface.edge.models.preprocess import CROP
 
 # Eyes, nose and mouth corners, the picture's left first, in the aligned crop that face embedders share.
@@ -29,20 +27,14 @@ def crop_to_picture(landmarks: np.ndarray) -> np.ndarray:
     return similarity(turn, centre - turn * _CENTRE)
 
 
-def warp(picture: np.ndarray, matrix: np.ndarray, size: int, steps: tuple[float, ...] = (1.75, 3.5)) -> np.ndarray:
-    """Cut a square whose pixel (x, y) comes from `matrix @ (x, y, 1)` in the picture.
+def warp(picture: Pixels, matrix: np.ndarray, size: int, steps: tuple[float, ...] = (1.75, 3.5)) -> np.ndarray:
+    """Cut a square whose pixel (x, y) comes from `matrix @ (x, y, 1)` in the picture, whose edges go on for ever.
 
-    A large face is cut larger and then halved, so that it gives the same crop as a small one and not an aliased one.
-    `steps` are the scales above which it is doubled, in turn.
+    `steps` are the scales above which it is cut at twice the size and averaged down, in turn, against aliasing.
     """
-    (a, b, x), (c, d, y) = matrix.tolist()
-    if steps and math.hypot(a, c) > steps[0]:
-        finer = np.array(((a / 2, b / 2, x - (a + b) / 4), (c / 2, d / 2, y - (c + d) / 4)))
-        return cv2.resize(warp(picture, finer, 2 * size, steps[1:]), (size, size))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(picture, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return as_raster(picture).warped(matrix, size, steps)
 
 
-def align(picture: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+def align(picture: Pixels, landmarks: np.ndarray) -> np.ndarray:
     """The 112x112 crop with the face's landmarks on the template."""
     return warp(picture, crop_to_picture(landmarks), CROP)

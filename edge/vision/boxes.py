@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from pyraface.edge.media.rasters import Pixels
+
 
 class Box(NamedTuple):
     x: float
@@ -66,11 +68,11 @@ class Detector(Protocol):
     threshold: float  # the confidence that a new face needs
 
     def detect(
-        self, picture: np.ndarray, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
+        self, picture: Pixels, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
     ) -> list[Detection]:
         """Faces of `min_face` pixels or more within `region`, but for those at the `known` boxes."""
 
-    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
+    def follow(self, picture: Pixels, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
         """The face that was at `last` a frame ago, if it is still near there. `others` are the faces in view."""
 
 

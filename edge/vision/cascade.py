@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
+from pyraface.edge.media.rasters import Pixels, Window, as_raster
 from pyraface.edge.models.runtimes import Network
 from pyraface.edge.vision.align import similarity, warp
 from pyraface.edge.vision.boxes import Box, Detection, distinct
@@ -50,14 +51,17 @@ def view_matrix(centre: complex, size: float, roll: float) -> np.ndarray:
     return similarity(turn, centre - turn * complex(VIEW - 1, VIEW - 1) / 2)
 
 
-def pyramid(picture: np.ndarray, min_face: float) -> Iterator[tuple[np.ndarray, float, float]]:
-    """Ever smaller copies of a picture, each with its width and height in the picture's pixels to one of its own."""
-    height, width = picture.shape[:2]
+def pyramid(
+    picture: Pixels, min_face: float, window: Window | None = None
+) -> Iterator[tuple[np.ndarray, float, float]]:
+    """Ever smaller copies of a picture or a window, each with the width and height of its pixels in the picture's."""
+    picture = as_raster(picture)
+    width, height = window[2:] if window else picture.size
     columns, rows = (max(round(side * SMALLEST / min_face), 1) for side in (width, height))
     if min_face > 3 * SMALLEST:  # interpolation alone would skip too many pixels
-        level = cv2.resize(cv2.resize(picture, (2 * columns, 2 * rows)), (columns, rows))
+        level = cv2.resize(picture.resized((2 * columns, 2 * rows), window), (columns, rows))
     else:
-        level = cv2.resize(picture, (columns, rows))
+        level = picture.resized((columns, rows), window)
     while True:
         yield level, width / columns, height / rows
         if min(columns, rows) < 3.5 * SMALLEST:
@@ -82,11 +86,13 @@ def _scan(network: Network, level: np.ndarray) -> np.ndarray:
     return blocks.reshape(rows, columns, 4, 2, 2).transpose(2, 0, 3, 1, 4).reshape(4, 2 * rows, 2 * columns)
 
 
-def propose(network: Network, picture: np.ndarray, min_face: float, least: float = PROPOSE) -> list[tuple[float, Box]]:
+def propose(
+    network: Network, picture: Pixels, min_face: float, least: float = PROPOSE, window: Window | None = None
+) -> list[tuple[float, Box]]:
     """Squares that may hold a face, each after its log odds, the likeliest first."""
     found = []
-    floor = _odds(least) / LOGIT
-    for level, across, down in pyramid(picture, min_face):
+    floor, corner = _odds(least) / LOGIT, complex(*window[:2]) if window else 0
+    for level, across, down in pyramid(picture, min_face, window):
         cells = _scan(network, level)
         scores = cells[0]
         for index in np.flatnonzero(scores >= np.maximum(cv2.dilate(scores, _PEAK), floor)).tolist():
@@ -94,7 +100,7 @@ def propose(network: Network, picture: np.ndarray, min_face: float, least: float
             score, right, below, growth = cells[:, row, column].tolist()
             size = ANCHOR * math.exp(growth) * across
             centre = complex((column + 0.5 + 2 * right) * STRIDE * across, (row + 0.5 + 2 * below) * STRIDE * down)
-            found.append((LOGIT * score, Box.around(centre, size, size)))
+            found.append((LOGIT * score, Box.around(corner + centre, size, size)))
     return sorted(found, reverse=True)
 
 
@@ -119,15 +125,14 @@ class Cascade:
         self.proposer, self.refiner, self.threshold = proposer, refiner, threshold
 
     def detect(
-        self, picture: np.ndarray, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
+        self, picture: Pixels, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
     ) -> list[Detection]:
-        left, top, width, height = (region or Box(0, 0, *picture.shape[1::-1])).clipped(*picture.shape[1::-1])
+        height, width = picture.shape[:2]
         known = list(known)
         least = PROPOSE if region is None else PROPOSE_MOVING
-        proposals = propose(self.proposer, picture[top : top + height, left : left + width], min_face, least)
+        proposals = propose(self.proposer, picture, min_face, least, region and region.clipped(width, height))
         taken, found = known.copy(), []
         for odds, box in proposals:
-            box = box._replace(x=box.x + left, y=box.y + top)
             if box.size < 0.6 * min_face or any(box.area < 1.5 * face.area and box.covers(face) for face in taken):
                 continue
             if _chance(odds) < _needed(box, taken) == CERTAIN:
@@ -141,19 +146,19 @@ class Cascade:
             return [face] if face and self._passes(face, picture, min_face, taken) else []
         return distinct(found, known)
 
-    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
+    def follow(self, picture: Pixels, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
         found = self._refine(picture, last.box, last.roll)
         if found.box.iou(last.box) < 0.7:
             found = self._refine(picture, found.box, found.roll)
         return found if found.confidence >= max(FOLLOW, _needed(found.box, others)) else None
 
-    def _passes(self, face: Detection, picture: np.ndarray, min_face: float, taken: list[Box]) -> bool:
+    def _passes(self, face: Detection, picture: Pixels, min_face: float, taken: list[Box]) -> bool:
         # A large picture has more places for a small false face, so each must be less likely.
         places = picture.shape[0] * picture.shape[1] / max(face.box.size, min_face) ** 2
         threshold = _chance(_odds(self.threshold) + 0.7 * math.log(max(places / PLACES, 1)))
         return face.confidence >= max(threshold, _needed(face.box, taken))
 
-    def _examine(self, picture: np.ndarray, box: Box, odds: float) -> Detection | None:
+    def _examine(self, picture: Pixels, box: Box, odds: float) -> Detection | None:
         strong = odds > 3
         first = self._refine(picture, box, 0.0, FINE if strong else ROUGH)
         if first.confidence < PLAUSIBLE:
@@ -164,6 +169,6 @@ class Cascade:
         confidence = _chance(0.3 * _odds(first.confidence) + 0.7 * _odds(second.confidence) + 0.3 * min(odds, 0))
         return second._replace(confidence=confidence)
 
-    def _refine(self, picture: np.ndarray, box: Box, roll: float, steps: tuple[float, ...] = FINE) -> Detection:
+    def _refine(self, picture: Pixels, box: Box, roll: float, steps: tuple[float, ...] = FINE) -> Detection:
         view = warp(picture, view_matrix(box.centre, box.size, roll), VIEW, steps)
         return decode(self.refiner(view).ravel(), box, roll)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pyraface.edge.defaults import MIN_FACE, PRECISIONS
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.media.rasters import Pixels
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.preprocess import CROP
 from pyraface.edge.models.runtimes import Network, open_runtime
@@ -54,7 +55,7 @@ class Model:
             return YuNet(self.bundle.read(YUNET), manifest.detector_threshold)
         return Cascade(self._load("proposer"), self._load("refiner"), manifest.detector_threshold)
 
-    def find(self, picture: np.ndarray, min_face: float = MIN_FACE) -> list[Cutout]:
+    def find(self, picture: Pixels, min_face: float = MIN_FACE) -> list[Cutout]:
         ready = as_ready_crop(picture, self.preprocess)
         return [ready] if ready else find_faces(picture, self.detector, min_face)
 

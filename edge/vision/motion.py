@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Box
 
@@ -21,13 +22,12 @@ class Motion:
         self.min_face = min_face
         self._searched: np.ndarray | None = None
 
-    def changed(self, frame: np.ndarray, followed: Iterable[Box]) -> Box | None:
+    def changed(self, frame: Raster, followed: Iterable[Box]) -> Box | None:
         """The region to search now, if any. Change within the `followed` faces does not count."""
         height, width = frame.shape[:2]
         cell = max(round(self.min_face / 5), 4)
         columns, rows = max(width // cell, 1), max(height // cell, 1)
-        grey = cv2.cvtColor(cv2.resize(frame, (2 * columns, 2 * rows)), cv2.COLOR_BGR2GRAY)
-        cells = cv2.resize(grey, (columns, rows))
+        cells = cv2.resize(frame.resized((2 * columns, 2 * rows), grey=True), (columns, rows))
         if self._searched is None or self._searched.shape != cells.shape:
             self._searched = cells
             return Box(0, 0, width, height)
@@ -52,16 +52,19 @@ class Motion:
 class Patch:
     """A sample of the pixels in a face's box, to tell when the face has stirred."""
 
-    def __init__(self, frame: np.ndarray, box: Box) -> None:
-        x, y, width, height = box.clipped(*frame.shape[1::-1])
-        step = int(box.size / 14) + 1
-        self._place = np.s_[y : y + height : step, x : x + width : step, 1]
-        self._pixels = frame[self._place].copy()
-        contrast = cv2.meanStdDev(self._pixels)[1].item() if self._pixels.size else 0.0
-        self._limit = STIRRED * contrast * self._pixels.size**0.5
+    def __init__(self, frame: Raster, box: Box) -> None:
+        self._window, step = box.clipped(*frame.size), int(box.size / 14) + 1
+        self._size = -(-self._window[2] // step), -(-self._window[3] // step)
+        self._limit = 0.0
+        if all(self._size):
+            self._pixels = self._sample(frame)
+            self._limit = STIRRED * cv2.meanStdDev(self._pixels)[1].item() * self._pixels.size**0.5
 
-    def is_still(self, frame: np.ndarray) -> bool:
-        return self._limit > 0 and cv2.norm(frame[self._place].copy(), self._pixels) < self._limit
+    def is_still(self, frame: Raster) -> bool:
+        return self._limit > 0 and cv2.norm(self._sample(frame), self._pixels) < self._limit
+
+    def _sample(self, frame: Raster) -> np.ndarray:
+        return frame.resized(self._size, self._window, grey=True)
 
 
 def texture(crop: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from pyraface.edge.media.rasters import Pixels
 from pyraface.edge.vision.boxes import Detection
 
 CUT = "partly out of the picture; move to the middle"
@@ -30,7 +31,7 @@ def turn(face: Detection) -> float:
     return abs(((nose - eyes) / (((left_lip + right_lip) / 2 - eyes) or 1e-6)).imag)
 
 
-def problem_with(face: Detection, picture: np.ndarray) -> str | None:
+def problem_with(face: Detection, picture: Pixels) -> str | None:
     """What is wrong with where a face is, and the remedy. An aligned crop no longer shows these."""
     height, width = picture.shape[:2]
     if not all(0 <= x < width and 0 <= y < height for x, y in face.landmarks.tolist()):

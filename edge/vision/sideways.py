@@ -2,10 +2,9 @@
 
 import math
 
-import cv2
 import numpy as np
 
-from pyraface.edge.media.pictures import turned
+from pyraface.edge.media.rasters import Bgr, Pixels, Raster, as_raster, turned
 from pyraface.edge.vision.boxes import Box, Detection
 from pyraface.edge.vision.cutouts import Cutout
 from pyraface.edge.vision.model import Model
@@ -13,11 +12,12 @@ from pyraface.edge.vision.model import Model
 PREVIEW = 480  # pixels on the shorter side of the copy that is searched each way, so that any photo costs the same
 
 
-def any_way_up(model: Model, picture: np.ndarray, found: list[Cutout], min_face: float) -> list[Cutout]:
+def any_way_up(model: Model, picture: Pixels, found: list[Cutout], min_face: float) -> list[Cutout]:
     """`found`, the faces in the picture as it lies, unless turning it shows them better.
 
     The crops are upright; boxes and landmarks are the picture's own.
     """
+    picture = as_raster(picture)
     leanings = {round(-math.degrees(face.detection.roll) / 90) % 4 * 90 for face in found}
     degrees = _turn_with_faces(model, picture) if not found else leanings.pop() if len(leanings) == 1 else 0
     if not degrees:
@@ -28,10 +28,10 @@ def any_way_up(model: Model, picture: np.ndarray, found: list[Cutout], min_face:
     return [face._replace(detection=_turned_back(face.detection, degrees, upright, picture)) for face in faces]
 
 
-def _turn_with_faces(model: Model, picture: np.ndarray) -> int:
+def _turn_with_faces(model: Model, picture: Raster) -> int:
     height, width = picture.shape[:2]
     scale = min(PREVIEW / min(height, width), 1)
-    preview = cv2.resize(picture, (round(width * scale), round(height * scale)))
+    preview = Bgr(picture.resized((round(width * scale), round(height * scale))))
     best, degrees = max(
         (sum(face.detection.confidence for face in model.find(turned(preview, degrees))), degrees)
         for degrees in (90, 180, 270)
@@ -39,7 +39,7 @@ def _turn_with_faces(model: Model, picture: np.ndarray) -> int:
     return degrees if best else 0
 
 
-def _turned_back(face: Detection, degrees: int, upright: np.ndarray, picture: np.ndarray) -> Detection:
+def _turned_back(face: Detection, degrees: int, upright: Raster, picture: Raster) -> Detection:
     before, after = (complex(*one.shape[1::-1]) / 2 for one in (upright, picture))
     points = np.append(face.landmarks @ (1, 1j), face.box.centre)
     points = (points - before) * (-1j) ** (degrees // 90) + after

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.media.rasters import Pixels, as_raster
 from pyraface.edge.sources.capture import quiet
 from pyraface.edge.vision.boxes import Box, Detection, distinct
 
@@ -28,13 +29,13 @@ class YuNet:
             remedy = "use OpenCV Zoo's 2023mar one, with OpenCV 4.8 or newer"
             raise PyrafaceError(f"the detector is not a YuNet ONNX file that this OpenCV reads; {remedy}") from None
 
-    def scan(self, picture: np.ndarray, scale: float, region: Box | None = None) -> list[Detection]:
+    def scan(self, picture: Pixels, scale: float, region: Box | None = None) -> list[Detection]:
         """One pass over a region at one scale, weak detections included."""
         left, top, width, height = (region or Box(0, 0, *picture.shape[1::-1])).clipped(*picture.shape[1::-1])
         columns, rows = round(width * scale), round(height * scale)
         if not columns or not rows:
             return []
-        small = cv2.resize(picture[top : top + height, left : left + width], (columns, rows))
+        small = as_raster(picture).resized((columns, rows), (left, top, width, height))
         self.network.setInputSize((columns, rows))
         found = self.network.detect(small)[1]
         detections = []
@@ -45,7 +46,7 @@ class YuNet:
         return detections
 
     def detect(
-        self, picture: np.ndarray, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
+        self, picture: Pixels, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
     ) -> list[Detection]:
         scale = SMALLEST / min_face
         found = self.scan(picture, scale, region)
@@ -55,7 +56,7 @@ class YuNet:
         closer = (self.follow(picture, rough) for rough in distinct(found, known) if rough.confidence > 0.6)
         return distinct((face for face in closer if face and face.confidence >= self.threshold), known)
 
-    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
+    def follow(self, picture: Pixels, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
         side = 2 * last.box.size
         near = self.scan(picture, 128 / side, Box.around(last.box.centre, side, side))
         best = max(near, key=lambda face: face.box.iou(last.box), default=None)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pyraface.edge.media.rasters import Pixels
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.vision.boxes import Box, Detection, Detector
 
@@ -15,15 +16,15 @@ class Zoned:
         self._detector, self._zone, self.threshold = detector, zone, detector.threshold
 
     def detect(
-        self, picture: np.ndarray, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
+        self, picture: Pixels, min_face: float, region: Box | None = None, known: Iterable[Box] = ()
     ) -> list[Detection]:
         return [face for face in self._detector.detect(picture, min_face, region, known) if self._whole(face, picture)]
 
-    def follow(self, picture: np.ndarray, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
+    def follow(self, picture: Pixels, last: Detection, others: Iterable[Box] = ()) -> Detection | None:
         face = self._detector.follow(picture, last, others)
         return face if face and self._whole(face, picture) else None
 
-    def _whole(self, face: Detection, picture: np.ndarray) -> bool:
+    def _whole(self, face: Detection, picture: Pixels) -> bool:
         """The box's sides count too, since the landmarks of a cut face crowd into the part that is left."""
         x, y, width, height = face.box
         sides = np.array(((0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1))) * (width, height) + (x, y)

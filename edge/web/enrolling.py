@@ -18,6 +18,7 @@ from pyraface.edge.identity.likeness import plainly_one
 from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.identity.shots import Shot, shoot
 from pyraface.edge.media.pictures import decode_picture, encode_picture
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.web.inputs import Fields
@@ -66,7 +67,7 @@ class EnrolRoutes:
         if self.guide:
             raise PyrafaceError("someone else is being added at a camera; wait a moment")
 
-        def newest() -> np.ndarray:
+        def newest() -> Raster:
             if request.transport is None:
                 raise PyrafaceError("cancelled")
             if (view := self.state.view(camera)) is None:

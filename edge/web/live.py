@@ -69,9 +69,7 @@ class LiveRoutes:
     def _jpeg(self, camera: str, view: View) -> bytes:
         time, jpeg = self._encoded.get(camera, (-1.0, b""))
         if abs(view.time - time) > 0.5 / WATCHED_FPS:
-            picture = annotate(view.picture, view.faces)
-            if (scale := WATCHED_WIDTH / picture.shape[1]) < 1:
-                picture = cv2.resize(picture, None, fx=scale, fy=scale)
+            picture = annotate(view.picture, view.faces, min(WATCHED_WIDTH / view.picture.shape[1], 1))
             jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
             self._encoded[camera] = view.time, jpeg
         return jpeg

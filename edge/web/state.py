@@ -5,15 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.results import Event, Face
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sources import TIMEOUT
 
 
 class View(NamedTuple):
-    picture: np.ndarray
+    picture: Raster
     faces: list[Face]
     time: float
 
@@ -26,7 +25,7 @@ class LiveState(Sink):
         self.frames: Counter[str] = Counter(dict.fromkeys(cameras, 0))
         self.events: Counter[tuple[str, str]] = Counter()
 
-    def frame(self, camera: str, picture: np.ndarray, faces: list[Face]) -> None:
+    def frame(self, camera: str, picture: Raster, faces: list[Face]) -> None:
         self.views[camera] = View(picture, faces, time.monotonic())
         self.last_seen[camera] = time.time()
         self.frames[camera] += 1

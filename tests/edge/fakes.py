@@ -63,7 +63,8 @@ def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
             self.sensor_modes, Picamera2.last = SENSORS[model], self
             self.camera_controls = dict.fromkeys(["FrameDurationLimits", *["AfMode"] * (model == "imx708")])
 
-        def create_video_configuration(self, main=None, controls=None, sensor=None):
+        def create_video_configuration(self, main=None, controls=None, sensor=None, colour_space="Smpte170m"):
+            self.colour_space = colour_space
             main = {"format": "XBGR8888", "size": (1280, 720), **(main or {})}
             return {"main": main, "controls": {"FrameRate": 30, **(controls or {})}, "sensor": sensor or {}}
 
@@ -88,7 +89,10 @@ def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
                 raise JobTimeout
             left, top = ((1 - self.field) / 2 * frame.shape[1::-1]).astype(int)
             frame = cv2.resize(frame[top : len(frame) - top, left : frame.shape[1] - left], self.main["size"])
-            return frame if self.main["format"] == "RGB888" else cv2.cvtColor(frame, cv2.COLOR_BGR2RGBA)
+            assert (self.main["format"], self.colour_space) == ("YUV420", "Sycc")
+            padded = cv2.copyMakeBorder(frame, 0, 0, 0, -frame.shape[1] % 64, cv2.BORDER_CONSTANT)
+            y, v, u = cv2.split(cv2.cvtColor(padded, cv2.COLOR_BGR2YCrCb))
+            return np.vstack([y, np.reshape([cv2.resize(c, None, fx=0.5, fy=0.5) for c in (u, v)], (-1, y.shape[1]))])
 
         def cancel_all_and_flush(self):
             self.pending = False
@@ -98,7 +102,8 @@ def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
             Picamera2.closed += 1
 
     controls = SimpleNamespace(AfModeEnum=SimpleNamespace(Manual=0, Auto=1, Continuous=2))
-    monkeypatch.setitem(sys.modules, "libcamera", SimpleNamespace(controls=controls))
+    spaces = SimpleNamespace(Sycc=lambda: "Sycc")
+    monkeypatch.setitem(sys.modules, "libcamera", SimpleNamespace(controls=controls, ColorSpace=spaces))
     monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=Picamera2))
     return Picamera2
 

@@ -20,7 +20,7 @@ from pyraface import PyrafaceError, read_picture
 from pyraface.edge.media import albums
 from pyraface.edge.media.file_names import name_in_file
 from pyraface.edge.media.overlay import label
-from pyraface.edge.media.pictures import encode_picture, turned
+from pyraface.edge.media.pictures import encode_picture
 from tests.helpers import ANN, BEA, head, portrait, pyraface, save, scene, variant
 
 
@@ -78,16 +78,16 @@ def test_any_size_gives_the_name(make, recognizer):
 def test_a_photo_on_its_side_gives_every_name_at_its_own_place(degrees, recognizer):
     clean = scene((ANN, 150, 200), (BEA, 480, 260), size=48)
     expected = {face.name: face.box for face in recognizer.identify(clean)}
-    faces = recognizer.identify(turned(clean, degrees))
+    faces = recognizer.identify(np.rot90(clean, -degrees // 90))
     assert {face.name for face in faces} == expected.keys() == {"Ann", None}
     for face in faces:
         x, y, width, height = expected[face.name]
         mask = np.zeros(clean.shape[:2], np.uint8)
         mask[y : y + height, x : x + width] = 1
-        mask = turned(mask, degrees)
+        mask = np.rot90(mask, -degrees // 90)
         assert np.abs(np.subtract(face.box, cv2.boundingRect(mask))).max() <= 1
         assert mask[tuple(face.landmarks.astype(int).T[::-1])].all()
-    bea = save("bea.png", turned(scene((BEA, 300, 200), size=48), degrees))
+    bea = save("bea.png", np.rot90(scene((BEA, 300, 200), size=48), -degrees // 90))
     assert pyraface("enroll", "--name", "Bea", bea).status == 0
     assert {face.name for face in recognizer.identify(clean)} == {"Ann", "Bea"}
 

@@ -9,6 +9,7 @@ import pytest
 
 from pyraface import PyrafaceError
 from pyraface.edge import runner
+from pyraface.edge.media.rasters import Bgr
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sources import Frame, SourceSpec, feeds, freezing
 from pyraface.edge.sources.cameras import camera_opener
@@ -34,7 +35,7 @@ def jetson(monkeypatch, tmp_path):
 
 def first_frame(camera="0", **more):
     with closing(camera_opener(SourceSpec(camera, **more))()) as opened:
-        return opened.description, opened.read()
+        return opened.description, opened.read().whole()
 
 
 def test_a_pi_gives_its_csi_camera_first_and_then_usb(pi, monkeypatch):
@@ -42,7 +43,7 @@ def test_a_pi_gives_its_csi_camera_first_and_then_usb(pi, monkeypatch):
     opened = fake_capture(monkeypatch, repeat(FRAME))
     (csi, first), (usb, second) = first_frame("0"), first_frame("1")
     assert "imx219" in csi and "/dev/video2" in usb and opened == [(2, cv2.CAP_V4L2)]
-    assert np.array_equal(first, cv2.resize(FRAME, (638, 480))) and np.array_equal(second, FRAME)
+    assert cv2.absdiff(first, cv2.resize(FRAME, (638, 480))).mean() < 1 and np.array_equal(second, FRAME)
     with pytest.raises(PyrafaceError, match="choose from 0: imx219, 1: C270"):
         first_frame("2")
 
@@ -153,19 +154,19 @@ def test_what_counts_as_frozen(picture, noisy, stamps, frozen):
     check = freezing.FreezeCheck()
     with pytest.raises(PyrafaceError, match="frozen") if frozen else nullcontext():
         for second, stamp in zip(range(60), stamps):
-            check.check(Frame(picture(second), stamp), noisy, second)
+            check.check(Frame(Bgr(picture(second)), stamp), noisy, second)
     assert second == (11 if frozen else 59)
 
 
 def test_a_live_source_keeps_only_its_newest_frame(monkeypatch, tmp_path):
     plug_in(monkeypatch, tmp_path, ("C270", 0))
     given = []
-    fake_capture(monkeypatch, (given.append(n) or np.full((4, 4, 3), n) for n in count()))
+    fake_capture(monkeypatch, (given.append(n) or np.full((4, 4, 3), n % 256, np.uint8) for n in count()))
     (feed,) = open_feeds([SourceSpec("0")])
     with closing(feed):
         feed.start()
         until(lambda: len(given) > 30)
-        assert feed.take().picture[0, 0, 0] >= 29
+        assert feed.take().picture.whole()[0, 0, 0] >= 29
 
 
 def test_rotation_mirror_resolution_and_rate(visit_video):
@@ -174,7 +175,7 @@ def test_rotation_mirror_resolution_and_rate(visit_video):
     frames = []
     until(lambda: ((frame := feed.take()) and frames.append(frame)) or (feed.ended and not feed.waiting))
     original = cv2.resize(next(spread_frames(str(visit_video)))[1], (320, 240))
-    assert 20 <= len(frames) <= 21 and np.array_equal(frames[0].picture, original.swapaxes(0, 1))
+    assert 20 <= len(frames) <= 21 and cv2.absdiff(frames[0].picture.whole(), cv2.transpose(original)).mean() < 1
 
 
 def test_enrolling_at_the_camera(pi, monkeypatch):

@@ -18,7 +18,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyraface.edge.media.pictures import encode_picture, turned
+from pyraface.edge.media.pictures import encode_picture
+from pyraface.edge.media.rasters import Bgr
 from pyraface.edge.sinks.video import VideoFile
 from pyraface.edge.sources import SourceError, SourceSpec, feeds, freezing, video
 from pyraface.edge.sources.clocks import FileClock, LiveClock
@@ -71,7 +72,7 @@ def near(picture, expected):
 @pytest.mark.parametrize(("size", "shape"), [((160, 240), 2), ((320, 120), 0.5)], ids=["wide", "tall"])
 def test_pixels_are_made_square(name, size, shape):
     path = encode(name, [cv2.resize(SMALL, size)] * 3, shape=shape)
-    assert near(played(path)[0].picture, SMALL) and near(next(spread_frames(path))[1], SMALL)
+    assert near(played(path)[0].picture.whole(), SMALL) and near(next(spread_frames(path))[1], SMALL)
 
 
 @pytest.mark.parametrize("layout", ["yuv420p", "yuvj420p", "yuvj422p", "yuv420p10le"])
@@ -81,27 +82,27 @@ def test_colours_hold_in_every_range_and_layout(layout):
     with av.open("a.mkv", "w") as container:
         stream = container.add_stream("libx264", 25, {"qp": "1"}, width=128, height=32, pix_fmt=layout)
         container.mux(stream.encode(bars) + stream.encode(None))
-    assert np.abs(played("a.mkv")[0].picture[16, 16::32].astype(int) - colours[0]).max() <= 4
+    assert np.abs(played("a.mkv")[0].picture.whole()[16, 16::32].astype(int) - colours[0]).max() <= 4
 
 
 def test_a_squeezed_picture_that_does_not_say_so_is_given_its_shape():
-    assert near(played(encode("a.ts", [cv2.resize(SMALL, (160, 240))] * 3), aspect=4 / 3)[0].picture, SMALL)
+    assert near(played(encode("a.ts", [cv2.resize(SMALL, (160, 240))] * 3), aspect=4 / 3)[0].picture.whole(), SMALL)
 
 
 def test_a_file_ends_whatever_its_decoder_raises(monkeypatch, caplog):
-    pictures = [SMALL] * 2
+    pictures = [Bgr(SMALL)] * 2
     monkeypatch.setattr(Video, "picture", lambda *_: pictures.pop())
     assert len(played(encode("a.ts", [SMALL] * 5), loop=True)) == 2 and "IndexError" in caplog.text
 
 
 def test_a_phones_video_is_turned_upright():
-    with av.open(encode("flat.mp4", [turned(SMALL, -90)] * 3)) as flat, av.open("phone.mp4", "w") as phone:
+    with av.open(encode("flat.mp4", [np.rot90(SMALL).copy()] * 3)) as flat, av.open("phone.mp4", "w") as phone:
         stream = phone.add_stream_from_template(flat.streams.video[0])
         stream.set_display_rotation(-90)
         for packet in (packet for packet in flat.demux() if packet.size):
             packet.stream = stream
             phone.mux(packet)
-    assert near(played("phone.mp4")[0].picture, SMALL)
+    assert near(played("phone.mp4")[0].picture.whole(), SMALL)
 
 
 def test_a_title_that_is_not_utf8_does_not_matter():
@@ -212,7 +213,7 @@ def impatient(monkeypatch):
 def test_a_snapshot_url_is_polled():
     asked = count()
     with answering("image/jpeg", lambda: [encode_picture(np.full((48, 64, 3), 10 * next(asked), np.uint8))]) as host:
-        greys = [frame.picture.mean() for frame in played(f"http://{host}/snapshot.jpg", 3, fps=20)]
+        greys = [frame.picture.whole().mean() for frame in played(f"http://{host}/snapshot.jpg", 3, fps=20)]
     assert np.diff(greys).min() > 8
 
 
@@ -240,7 +241,7 @@ def test_a_still_scene_with_key_frames_far_apart_is_never_lost(impatient):
     path = encode("a.ts", [SMALL] * 400, gop=80)
     with answering("video/mp2t", lambda: broadcast(path, first=4)) as host:
         got = played(f"http://{host}/live", 25)
-    assert "camera_lost" not in got and np.array_equal(got[-1].picture, got[-12].picture)
+    assert "camera_lost" not in got and np.array_equal(got[-1].picture.whole(), got[-12].picture.whole())
 
 
 @pytest.fixture
@@ -322,7 +323,7 @@ def test_a_recording_plays_at_the_streams_own_speed(name):
     record(name, [50, 50.2, 50.4, 50.5, 9000, 9000.1])
     frames = frames_in(name)
     assert [frame.time for frame in frames] == pytest.approx([0, 0.2, 0.4, 0.5, 2.5, 2.6])
-    assert near(frames[-1].picture, SMALL)
+    assert near(frames[-1].picture.whole(), SMALL)
 
 
 @pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])

@@ -63,12 +63,12 @@ def test_nothing_outside_a_zone_is_seen(recognizer, visit_video, zone, expected)
     steps = list(follow(open_feeds([SourceSpec(source=str(visit_video), zone=zone)]), recognizer.new_tracker))
     assert arrivals(step for step in steps if not isinstance(step, Tracked)) == expected
     hidden = np.s_[:, 321:] if isinstance(zone, str) else np.s_[:, :190]
-    assert not any(step.picture[hidden].any() for step in steps if isinstance(step, Tracked))
+    assert not any(step.picture.whole()[hidden].any() for step in steps if isinstance(step, Tracked))
 
 
 def test_a_face_that_the_zones_edge_cuts_is_left_out(recognizer):
     zone, picture = Zone((0, 0, 0.52, 1)), scene((BEA, 320, 240))
-    assert recognizer.identify(zone.blanked(picture))
+    assert recognizer.identify(zone.blanked(picture).whole())
     assert not recognizer.new_tracker(zone).update(zone.blanked(picture))
 
 

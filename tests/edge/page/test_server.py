@@ -101,7 +101,7 @@ def test_uploads_are_limited_in_size_and_number(served, monkeypatch):
 
 def test_nothing_is_encoded_while_nobody_watches(serve, monkeypatch):
     drawn, served = [], serve(cameras=["door"])
-    monkeypatch.setattr(live, "annotate", lambda picture, faces: drawn.append(1) or picture)
+    monkeypatch.setattr(live, "annotate", lambda picture, *_: drawn.append(1) or picture)
     assert [fetch(served.port, f"/live/{number}.jpg")[0] for number in range(2)] == [204, 404]
     served.frame("door", portrait(BEA), [])
     assert api(served, "status")["cameras"][0]["up"] and not drawn
