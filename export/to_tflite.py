@@ -16,6 +16,8 @@ from pyraface.export.flatbuffer import Quantisation, Tensor, Writer, options
 from pyraface.export.graph import dimensions
 
 PLACEHOLDER = 64  # the stored height and width of a network that takes any size
+LANES = 8  # XNNPACK pads the channels of an int8 convolution to this many, at each tap
+MOST_TAPS = 25  # of its depthwise kernels; with more, each tap of each channel is padded so
 TANH, SIGMOID = Quantisation((1 / 128,)), Quantisation((1 / 256,), -128)  # TFLite has no other output scales for these
 
 
@@ -34,6 +36,7 @@ def _refuse(node: NodeProto, reason: str) -> PyrafaceError:
 class _Lowering:
     def __init__(self, model: onnx.ModelProto) -> None:
         model = copy.deepcopy(model)
+        self.any_size = any(isinstance(side, str) for side in dimensions(model.graph.input[0]))
         for side in model.graph.input[0].type.tensor_type.shape.dim:
             side.dim_value = side.dim_value or PLACEHOLDER
         self.graph = graph = onnx.shape_inference.infer_shapes(model).graph
@@ -97,9 +100,17 @@ class _Lowering:
     def _lower_Conv(self, node: NodeProto, x: Tensor) -> Tensor:
         attributes, weight = _attributes(node), self.constants[node.input[1]]
         groups, strides = attributes.get("group", 1), attributes.get("strides", [1, 1])
-        top, left, bottom, right = pads = attributes.get("pads", [0] * 4)
+        pads = attributes.get("pads", [0] * 4)
         if set(attributes.get("dilations", [1])) != {1} or (groups > 1 and not groups == len(weight) == x.shape[3]):
             raise _refuse(node, "dilation and groups other than depthwise are not supported")
+        whole = weight.shape[2:] == x.shape[1:3] and not any(pads) and not self.any_size
+        if groups > 1 and whole and weight[0].size > MOST_TAPS:  # each map, flattened, is a group of a dense layer
+            return self._dense(node, self._flattened(x), weight.reshape(groups, -1))
+        paired = groups == 1 and strides[1] == 2 and 2 * x.shape[3] <= LANES and x.shape[2] % 2 == 0
+        if paired and x.quantisation and not self.any_size:
+            x, weight, pads = self._in_pairs(x, weight, pads, self._shape(node)[2])
+            strides = [strides[0], 1]
+        top, left, bottom, right = pads
         same = [max((-(-n // s) - 1) * s + k - n, 0) for n, s, k in zip(x.shape[1:3], strides, weight.shape[2:])]
         padding = Padding.VALID
         if pads == [same[0] // 2, same[1] // 2, same[0] - same[0] // 2, same[1] - same[1] // 2]:
@@ -117,12 +128,25 @@ class _Lowering:
         inputs = self._weights(node, x, weight.transpose(0, 2, 3, 1), axis=0)
         return self._emit(node, "CONV_2D", inputs, options("Conv2D", **fields))
 
+    def _in_pairs(
+        self, x: Tensor, weight: np.ndarray, pads: list[int], columns: int
+    ) -> tuple[Tensor, np.ndarray, list[int]]:
+        """Take each two pixels as one of twice the channels, which halves the stride and fills more of the lanes."""
+        (batch, height, width, channels), (top, left, bottom, _) = x.shape, pads
+        weight = np.pad(weight, ((0, 0), (0, 0), (0, 0), (left % 2, (left + weight.shape[3]) % 2)))
+        weight = np.concatenate([weight[..., ::2], weight[..., 1::2]], 1)
+        left, x = (left + 1) // 2, self._reshaped(x, (batch, height, width // 2, 2 * channels))
+        return x, weight, [top, left, bottom, columns + weight.shape[3] - 1 - left - width // 2]
+
     def _lower_Gemm(self, node: NodeProto, x: Tensor) -> Tensor:
         """As a 1x1 convolution, since older runtimes have no per-channel fully connected layer."""
         attributes = {"alpha": 1, "beta": 1, "transA": 0, "transB": 0} | _attributes(node)
         if attributes != {"alpha": 1, "beta": 1, "transA": 0, "transB": 1}:
             raise _refuse(node, "only the form of a linear layer is supported")
-        inputs = self._weights(node, x, self.constants[node.input[1]][:, None, None], axis=0)
+        return self._dense(node, x, self.constants[node.input[1]])
+
+    def _dense(self, node: NodeProto, x: Tensor, weight: np.ndarray) -> Tensor:
+        inputs = self._weights(node, x, weight[:, None, None], axis=0)
         return self._emit(node, "CONV_2D", inputs, options("Conv2D", padding=Padding.VALID, strideH=1, strideW=1))
 
     def _weights(self, node: NodeProto, x: Tensor, weight: np.ndarray, axis: int) -> list[Tensor]:
@@ -187,11 +211,17 @@ class _Lowering:
     def _lower_Reshape(self, node: NodeProto, x: Tensor) -> Tensor:
         if len(self.shapes[node.output[0]]) != 2:
             raise _refuse(node, "only flattening is supported")
+        return self._flattened(x)
+
+    def _flattened(self, x: Tensor) -> Tensor:
         batch, height, width, channels = x.shape
         if height * width == 1:
             return x
         order, shape = self.writer.integers((0, 3, 1, 2)), (batch, channels, height, width)  # as ONNX flattens
         x = self.writer.operator("TRANSPOSE", [x, order], shape, x.quantisation, options("Transpose"))
-        return self._move(node, "RESHAPE", [x, self.writer.integers(self._shape(node))])
+        return self._reshaped(x, (batch, 1, 1, channels * height * width))
+
+    def _reshaped(self, x: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return self.writer.operator("RESHAPE", [x, self.writer.integers(shape)], shape, x.quantisation)
 
     _lower_Flatten = _lower_Reshape

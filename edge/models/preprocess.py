@@ -30,6 +30,8 @@ def _levels(picture: np.ndarray) -> np.ndarray:
     height, width = picture.shape[:2]
     means, spreads = cv2.meanStdDev(picture[height * 3 // 8 : height * 15 // 16, width // 4 : width * 3 // 4])
     gain = 30 / min(max(float(spreads.sum()) / len(spreads), 4), 30)
+    if gain == 1:
+        return picture
     mean = float(means.sum()) / len(means)
     return cv2.addWeighted(picture, gain, picture, 0, (110 - mean) * (1 - 1 / gain) + mean * (1 - gain))
 

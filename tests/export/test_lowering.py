@@ -14,6 +14,7 @@ from pyraface.export.quantise import quantise
 from pyraface.export.to_tflite import to_tflite
 
 LAYERS = ("conv", "depthwise", "residual", "Relu", "Tanh", "pool", "slice")
+OPSETS = [helper.make_opsetid("", 18)]
 
 
 def random_graph(layers, flatten, rng):
@@ -50,6 +51,8 @@ def random_graph(layers, flatten, rng):
             x = add(
                 "Mul", x, add("Sigmoid", add("Conv", add("GlobalAveragePool", x), weights(channels, channels, 1, 1)))
             )
+        elif layer == "weighted pool":
+            x, size = add("Conv", x, weights(channels, 1, *size), group=channels), [1, 1]
         elif layer == "join":
             x, channels = add("Concat", x, add("Conv", x, weights(2, channels, 1, 1, gain=3)), axis=1), channels + 2
         elif min(size) > 3 and layer == "pool":
@@ -61,7 +64,7 @@ def random_graph(layers, flatten, rng):
         x, shape = add("Gemm", add("Flatten", x), weights(7, np.prod(shape)), weights(7), transB=1), [1, 7]
     ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, s)] for n, s in (("input", [1, *start]), (x, shape))]
     graph = helper.make_graph(nodes, "random", *ends, constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8), start
+    return helper.make_model(graph, opset_imports=OPSETS, ir_version=8), start
 
 
 def outputs(graph, picture):
@@ -76,7 +79,7 @@ def test_float_and_int8_agree_with_onnx_runtime(layers, flatten, seed):
     check_agreement(layers, flatten, seed)
 
 
-@given(st.sampled_from(("leaky", "gate", "join")), st.integers(0, 2**32))
+@given(st.sampled_from(("leaky", "gate", "join", "weighted pool")), st.integers(0, 2**32))
 def test_the_gated_pyramids_operators_agree_too(layer, seed):
     """Each alone: LiteRT's leaky ReLU may be a step off, which the layers after it would multiply."""
     check_agreement([layer], False, seed)
@@ -93,6 +96,31 @@ def check_agreement(layers, flatten, seed):
     )
     steps = np.abs(np.subtract(*outputs(for_device(quantised), pictures[0]))) / step
     assert steps.max() < 3.01 and steps.mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("kernel", "left", "right"), [(2, 0, 0), (3, 0, 0), (3, 1, 1), (4, 1, 1), (5, 2, 2), (5, 1, 2)]
+)
+def test_a_stem_and_a_wide_pool_take_their_quick_forms_and_give_the_same_values(kernel, left, right, monkeypatch):
+    rng, side = np.random.default_rng(0), (16 + left + right - kernel) // 2 + 1
+    shapes = {"stem": (6, 3, kernel, kernel), "pool": (6, 1, side, side)}
+    nodes = [
+        helper.make_node("Conv", ["input", "stem"], ["maps"], strides=[2, 2], pads=[left, left, right, right]),
+        helper.make_node("Conv", ["maps", "pool"], ["out"], group=6),
+    ]
+    sizes = {"input": [1, 3, 16, 16], "out": [1, 6, 1, 1]}
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, size)] for name, size in sizes.items()]
+    constants = [numpy_helper.from_array(rng.standard_normal(s, np.float32), name) for name, s in shapes.items()]
+    graph = helper.make_graph(nodes, "ends", *ends, constants)
+    pictures = list(rng.integers(0, 256, (8, 16, 16, 3), np.uint8))
+    model = for_device(quantise(helper.make_model(graph, opset_imports=OPSETS, ir_version=8), pictures))
+    quick = to_tflite(model)
+    monkeypatch.setattr("pyraface.export.to_tflite.LANES", 1)
+    monkeypatch.setattr("pyraface.export.to_tflite.MOST_TAPS", side**2)
+    plain, runtime = to_tflite(model), open_runtime("litert", 1)
+    np.testing.assert_array_equal(*(list(map(runtime.load(file), pictures)) for file in (quick, plain)))
+    held = {tuple(tensor["shape"]) for tensor in runtime.interpreter(model_content=quick).get_tensor_details()}
+    assert {(1, 16, 8, 6), (6, 1, 1, side**2)} <= held
 
 
 def test_an_unknown_operator_is_refused_by_name():
