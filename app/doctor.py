@@ -15,13 +15,14 @@ HOLD_NUMPY = "hold numpy at the system's version, as in docs/raspberry-pi.md and
 LIBRARIES = {
     "numpy": "pip install numpy",
     "cv2": "pip install opencv-python-headless; with numpy 1, pip install 'opencv-python-headless<4.12'",
+    "av": "pip install av",
     "pillow_heif": "pip install pillow-heif",
     "ai_edge_litert.interpreter": "pip install --force-reinstall --no-deps ai-edge-litert",
     "tflite_runtime.interpreter": "pip install 'numpy<2', or replace it with ai-edge-litert",
     "onnxruntime": f"a Jetson's onnxruntime-gpu needs numpy 1; {HOLD_NUMPY}",
     "picamera2": f"apt's picamera2 is built for apt's numpy; {HOLD_NUMPY}",
 }
-REQUIRED = ("numpy", "cv2", "pillow_heif")
+REQUIRED = ("numpy", "cv2", "av", "pillow_heif")
 
 
 class Finding(NamedTuple):
@@ -37,6 +38,7 @@ def examine(model: Path | None, gallery: Path | None) -> Iterator[Finding]:
         "jetson": _jetson,
         "runtime": lambda: _runtimes(model),
         "gallery": lambda: _gallery(gallery),
+        "decoder": _decoders,
         "camera": _cameras,
     }
     for name, check in checks.items():
@@ -124,6 +126,13 @@ def _gallery(path: Path | None) -> Iterator[Finding]:
         yield Finding("ok", "gallery", f"{path}: {gallery.size()} enrolled")
     if path.stat().st_mode & 0o077 and sys.platform != "win32":
         yield Finding("note", "gallery", "other users can read it", f"chmod 600 {path}")
+
+
+def _decoders() -> Iterator[Finding]:
+    from pyraface.edge.sources.decoders import decoders_in_use
+
+    for codec, decoder in decoders_in_use():
+        yield Finding("ok", "decoder", f"{codec} streams are decoded in {decoder}")
 
 
 def _cameras() -> Iterator[Finding]:

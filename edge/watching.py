@@ -12,6 +12,7 @@ from pyraface.edge.media.zones import Zone
 from pyraface.edge.results import Event, Face
 from pyraface.edge.sources import SourceError, SourceSpec
 from pyraface.edge.sources.feeds import Feed, open_feeds
+from pyraface.edge.tracking.lookout import Lookout
 from pyraface.edge.tracking.tracker import Tracker
 
 NewTracker = Callable[[Zone | None], Tracker]
@@ -30,6 +31,7 @@ def follow(
 ) -> Generator[Event | Tracked, None, None]:
     """Each frame, after its events, until every file has ended. `wanted` is asked at least twice a second."""
     trackers = {feed: new_tracker(feed.zone) for feed in feeds}
+    lookouts = {feed: Lookout(feed, feed.substream, trackers[feed].min_face) for feed in feeds if feed.substream}
     ready, reported, with_faces = feeds[0].ready, set(), set()
 
     def at(feed: Feed, events: Iterable[Event]) -> list[Event]:
@@ -59,6 +61,8 @@ def follow(
                     yield from at(feed, trackers.pop(feed).finish())
                     if feed not in with_faces and not feed.failure:
                         log.info("%s: no face was seen; if there was one, try --rotate or --min-face", feed.name)
+                if feed in lookouts and (picture := lookouts[feed].watch(tracker.visited)):
+                    yield Tracked(feed.name, picture, [])
         for feed, tracker in trackers.items():
             yield from at(feed, tracker.finish())
     finally:

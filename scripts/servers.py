@@ -56,19 +56,25 @@ class Server:
 
 
 def rtsp_stream(folder: Path, video: Path, password: str) -> tuple[Server, str]:
-    """mediamtx with ffmpeg looping a video into it, and the URL to read it at."""
-    port, encoded = free_port(), folder / "stream.mp4"
-    url = f"rtsp://door:{password}@127.0.0.1:{port}/door"
+    """Any video, encoded as a camera would and served."""
+    encoded = folder / "stream.mp4"
     encode = ["-an", "-c:v", "libx264", "-preset", "veryfast", "-g", "15", "-bf", "0", "-pix_fmt", "yuv420p"]
     subprocess.run(["ffmpeg", "-y", "-v", "error", "-i", video, *encode, encoded], check=True, stdin=subprocess.DEVNULL)
-    (folder / "mediamtx.yml").write_text(
+    return rtsp_server(folder, encoded, password)
+
+
+def rtsp_server(folder: Path, encoded: Path, password: str) -> tuple[Server, str]:
+    """mediamtx with ffmpeg looping a video into it as it is, and the URL to read it at."""
+    port = free_port()
+    url, settings = f"rtsp://door:{password}@127.0.0.1:{port}/door", f"mediamtx-{port}.yml"
+    (folder / settings).write_text(
         f"rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\nrtmp: no\nhls: no\nwebrtc: no\nsrt: no\n"
         f"authInternalUsers: [{{user: door, pass: '{password}',"
         " permissions: [{action: publish}, {action: read}]}]\n"
         "paths: {door: {}}\n"
     )
     publish = ["ffmpeg", "-re", "-stream_loop", "-1", "-i", str(encoded), "-c", "copy", "-rtsp_transport", "tcp"]
-    return Server(port, folder, ["mediamtx", "mediamtx.yml"], [*publish, "-f", "rtsp", escaped(url)]), url
+    return Server(port, folder, ["mediamtx", settings], [*publish, "-f", "rtsp", escaped(url)]), url
 
 
 def mqtt_broker(folder: Path, settings: str = "allow_anonymous true") -> Server:

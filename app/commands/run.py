@@ -6,6 +6,7 @@ import signal
 import threading
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from pyraface.commands.integrations import add_integration_options, broker_sinks, check_integrations
@@ -22,7 +23,7 @@ from pyraface.commands.options import (
     warn_if_empty,
     within,
 )
-from pyraface.edge.defaults import KEEP_DAYS
+from pyraface.edge.defaults import DECODERS, KEEP_DAYS
 from pyraface.edge.errors import PyrafaceError
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def run_parser(serving: bool = False) -> Parser:
     add = parser.add_argument
     add("--camera", action="append", metavar="N", help="0 is the first: Pi, Jetson CSI or USB; may be repeated")
     add("--source", action="append", metavar="FILE_OR_URL", help="a video or a stream; may be repeated")
+    add("--substream", action="append", metavar="URL", help="a smaller stream, watched for motion; one a --source")
+    add("--decoder", choices=DECODERS, default="auto", help="for streams; auto takes hardware where some works")
     add("--loop", action="store_true", help="play a video again and again")
     add("--name", help="what events call the camera")
     add("--config", type=path, metavar="FILE", help="a TOML file of these options; those given here win")
@@ -99,9 +102,15 @@ def parse(argv: list[str] | None, serving: bool = False) -> Arguments:
             settings.pop("frigate_zone", None)
         if arguments.camera or arguments.source:
             settings |= {"camera": None, "source": None, "cameras": []}
+        if arguments.camera or arguments.source or arguments.substream:
+            settings.pop("substream", None)
         tables = settings.pop("cameras")
         arguments = parser.parse_args(argv, Arguments(**settings))
-    given = [{key: value} for key in ("camera", "source") for value in getattr(arguments, key) or ()] + tables
+    sources, substreams = arguments.source or [], arguments.substream or []
+    if substreams and len(substreams) != len(sources):
+        raise PyrafaceError("give one --substream for each --source, in their order, or one in a [[cameras]] table")
+    given = [{"camera": camera} for camera in arguments.camera or ()]
+    given += [{"source": source, "substream": small} for source, small in zip_longest(sources, substreams)] + tables
     if serving and arguments.web is None:
         raise PyrafaceError("say where to serve, as in `pyraface serve --web 8080`")
     if not (given or serving) or any(("camera" in table) == ("source" in table) for table in given):
@@ -110,7 +119,7 @@ def parse(argv: list[str] | None, serving: bool = False) -> Arguments:
         raise PyrafaceError("--gpio PIN and --gpio-for NAME go together; say whom the pin is for")
     if arguments.log not in (None, True) and arguments.log.suffix.lower() == ".csv":
         raise PyrafaceError("--log keeps a database; leave the name out, and get CSV from `pyraface visits`")
-    shared = {key: getattr(arguments, key) for key in ("name", "loop", *PICTURE_OPTIONS)}
+    shared = {key: getattr(arguments, key) for key in ("name", "loop", "decoder", *PICTURE_OPTIONS)}
     arguments.sources = [shared | table for table in given]
     check_integrations(arguments)
     return arguments

@@ -21,7 +21,7 @@ else:
 
 LARGEST = 2**20
 ONE_VALUE = "expected one number, or text in quotes"
-CAMERA_KEYS = ("camera", "source", "name", "loop", *PICTURE_OPTIONS)
+CAMERA_KEYS = ("camera", "source", "substream", "name", "loop", "decoder", *PICTURE_OPTIONS)
 
 
 def read_settings(file: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:

@@ -20,6 +20,7 @@ schema:
   cameras:
     - name: str
       source: password
+      substream: password?
       zone: str?
   mqtt: bool
   pictures: bool

@@ -21,12 +21,22 @@ class Frame(NamedTuple):
     time: float  # seconds; they rise, once a feed has handed the frame on
 
 
+@dataclass
+class Demand:
+    """What is wanted of a stream. While it is not awake, its packets are held and not decoded."""
+
+    awake: bool = True
+    key_frame: bool = False  # the next one, even so
+
+
 class Source:
     """Gives upright frames with square pixels."""
 
     description: str  # safe to show: it holds no password
     finite = False  # whether it has an end, so that no frame may be dropped
     noisy = True  # whether sensor noise reaches each frame, so that two are equal only if the source has frozen
+    thinned = False  # whether it keeps to the frame rate that was asked for by itself
+    delay = 0.0  # the seconds for which it held its last frame back
 
     def __iter__(self) -> Iterator[Frame | None]:
         """None says that data flows, but has made no picture yet. A fault raises `SourceError`."""
@@ -61,6 +71,8 @@ class SourceSpec:
     loop: bool = False
     aspect: float | None = None  # the scene's width over its height, where the source does not tell its pixels' shape
     zone: Outline | None = None  # in the picture as it is shown; the rest is blanked
+    substream: str | None = None  # the URL of a smaller stream of the same scene, which is watched for motion
+    decoder: str = "auto"  # for a stream: hardware where some works, or "software"
 
 
 def fitted(shape: tuple[int, int], limit: tuple[int, int]) -> tuple[int, int]:

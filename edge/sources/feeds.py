@@ -5,19 +5,21 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from pyraface.edge.media.rasters import Raster, squared, stretched, turned
 from pyraface.edge.media.zones import Zone
-from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError, SourceSpec
-from pyraface.edge.sources.cameras import camera_opener
+from pyraface.edge.sources import TIMEOUT, Demand, Frame, Source, SourceError, SourceSpec
 from pyraface.edge.sources.clocks import LiveClock
 from pyraface.edge.sources.freezing import FreezeCheck
-from pyraface.edge.urls import is_address, is_sound, is_url, shown
+from pyraface.edge.sources.opening import check, opener_of
+from pyraface.edge.sources.rates import FrameRate
+from pyraface.edge.urls import is_url, shown
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 3.0  # seconds between tries to reopen
+GLANCES = 6.0  # frames a second that are taken from a substream
 
 log = logging.getLogger(__name__)
 
@@ -28,34 +30,42 @@ class Feed:
     With `paced`, a file plays at its own speed, for someone who is watching; otherwise as fast as it is taken.
     """
 
-    def __init__(
-        self, spec: SourceSpec, name: str, ready: threading.Condition, opener: Callable[[], Source], paced: bool
-    ) -> None:
+    def __init__(self, spec: SourceSpec, name: str, ready: threading.Condition, paced: bool) -> None:
         self.spec, self.name, self.ready, self.paced = spec, name, ready, paced
-        self.fps = spec.fps or 30.0
+        self.demand = Demand()
+        self._opener, self.fps = opener_of(spec, self.demand)
+        self.substream = None
+        if spec.substream is not None:
+            small = replace(spec, source=spec.substream, substream=None, fps=GLANCES, decoder="software")
+            self.substream = Feed(small, f"{name} (substream)", ready, paced)
+        self.up: bool | None = None
         self.zone = None if spec.zone is None else Zone(spec.zone)
-        self.time = 0.0  # of the frame last taken
+        self.time, self.size = 0.0, (0, 0)  # of the frame last taken
         self.ended = False
         self.failure: SourceError | None = None  # why it has given no frame at all
         self.notices: deque[str] = deque(maxlen=16)  # camera_lost and camera_back
-        self._opener, self._clock, self._freezing = opener, LiveClock(), FreezeCheck()
+        self._clock, self._freezing = LiveClock(), FreezeCheck()
         self._frame: Frame | None = None
         self._stop = threading.Event()
         self._thread = threading.Thread()
-        self._up: bool | None = None
-        self._due = -math.inf  # when the frame rate has room for another frame
+        self._rate = FrameRate(spec.fps) if spec.fps else None
         self._lap = 0.0  # when this pass through a file began
         self._expected = math.inf  # when a live source must next show a sign of life
 
     @property
     def waiting(self) -> bool:
-        return self._frame is not None or bool(self.notices)
+        return self._frame is not None or bool(self.notices or (self.substream and self.substream.waiting))
 
     @property
     def busy(self) -> bool:
-        return self._thread.is_alive()
+        return self._thread.is_alive() or bool(self.substream and self.substream.busy)
 
     def start(self) -> None:
+        self._start_thread()
+        if self.substream:
+            self.substream.start()
+
+    def _start_thread(self) -> None:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -67,18 +77,20 @@ class Feed:
                 self._lost(SourceError("it stopped giving frames"))
             if late > TIMEOUT / 2:  # a driver that never returns: leave its thread behind
                 self._expected = math.inf
-                self.start()
+                self._start_thread()
             frame, self._frame = self._frame, None
             if frame:
-                self.time = frame.time
-            self.ready.notify_all()
+                self.time, self.size = frame.time, frame.picture.size
+                self.ready.notify_all()
         return frame
 
     def close(self) -> None:
         with self.ready:
             self._stop.set()
             self.ready.notify_all()
-        if self.busy:
+        if self.substream:
+            self.substream.close()
+        if self._thread.is_alive():
             self._thread.join(1)
 
     @property
@@ -96,7 +108,7 @@ class Feed:
                         (self._play if source.finite else self._watch)(source)
             except Exception as error:  # each driver and decoder has errors of its own
                 if self._wanted:
-                    wait = FIRST_WAIT if self._up else min(2 * wait, LONGEST_WAIT)
+                    wait = FIRST_WAIT if self.up else min(2 * wait, LONGEST_WAIT)
                     self._expected = math.inf
                     self._lost(_safe(error))
                     self._stop.wait(wait)
@@ -110,7 +122,7 @@ class Feed:
             self._expected = now + TIMEOUT
             if frame:
                 self._freezing.check(frame, source.noisy, now)
-                prepared = self._prepared(frame.picture, self._clock.tick(frame.time, now))
+                prepared = self._prepared(source, frame.picture, self._clock.tick(frame.time, now - source.delay))
                 with self.ready:
                     self._found(source, frame)
                     self._frame = prepared or self._frame
@@ -129,7 +141,7 @@ class Feed:
                 if self.paced:  # but nobody wants to sit through a gap in the recording
                     shown_at += min(step, TIMEOUT / 2)
                     self._stop.wait(shown_at - time.monotonic())
-                if prepared := self._prepared(frame.picture, self._lap + frame.time):
+                if prepared := self._prepared(source, frame.picture, self._lap + frame.time):
                     with self.ready:
                         self._found(source, frame)
                         self.ready.wait_for(lambda: self._frame is None or self._stop.is_set())
@@ -145,13 +157,11 @@ class Feed:
             self.ended = last is None or broken or not self.spec.loop
             self.ready.notify_all()
 
-    def _prepared(self, picture: Raster, now: float) -> Frame | None:
+    def _prepared(self, source: Source, picture: Raster, now: float) -> Frame | None:
         """The frame in the shape, size and way up that were asked for; None if the frame rate has no room for it."""
         spec = self.spec
-        if spec.fps:
-            if now < self._due - 0.25 / spec.fps:
-                return None
-            self._due = max(self._due, now - 0.25 / spec.fps) + 1 / spec.fps
+        if self._rate and not self._rate.keeps(now) and not source.thinned:
+            return None
         if spec.aspect:
             picture = squared(picture, spec.aspect * picture.shape[0] / picture.shape[1])
         width, height = picture.size
@@ -161,20 +171,20 @@ class Feed:
         return Frame(self.zone.blanked(picture) if self.zone else picture, now)
 
     def _found(self, source: Source, frame: Frame) -> None:
-        if not self._up:
+        if not self.up:
             log.info("%s: %s, %dx%d", self.name, source.description, *frame.picture.shape[1::-1])
-            if self._up is False:
+            if self.up is False:
                 self.notices.append("camera_back")
-            self._up, self.failure = True, None
+            self.up, self.failure = True, None
 
     def _lost(self, error: SourceError) -> None:
         with self.ready:
-            if self._up is None and self.spec.camera is not None:
+            if self.up is None and self.spec.camera is not None:
                 self.failure = error
-            elif self._up is not False:
+            elif self.up is not False:
                 log.warning("%s: %s; trying again until it is back", self.name, error)
                 self.notices.append("camera_lost")
-            self._up, self._frame = False, None
+            self.up, self._frame = False, None
             self.ready.notify_all()
 
 
@@ -191,33 +201,12 @@ def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
     ready, feeds = threading.Condition(), []
     names: list[str] = []
     for spec in specs:
-        if is_address(spec.camera or "") or Path(spec.camera or "").is_file():
-            raise SourceError("--camera takes a number or a device; give a file or URL as --source")
+        check(spec)
         source = spec.source or ""
-        if is_address(source) and not is_sound(source):
-            raise SourceError("a source is not a usable URL; write it as rtsp://user:password@host:554/path")
         name = spec.name or (shown(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
         try:
-            feeds.append(_feed(spec, names[-1], ready, paced))
+            feeds.append(Feed(spec, names[-1], ready, paced))
         except SourceError as error:
             raise SourceError(f"{shown(source)}: {error}") from None
     return feeds
-
-
-def _feed(spec: SourceSpec, name: str, ready: threading.Condition, paced: bool) -> Feed:
-    source = spec.source
-    if source is None:
-        return Feed(spec, name, ready, camera_opener(spec), paced)
-    from pyraface.edge.sources.video import Video, open_video  # a local camera does without PyAV's memory
-
-    if is_url(source):
-        return Feed(spec, name, ready, lambda: open_video(source, spec.fps), paced)
-    if source.startswith("/dev/video") or (source.isdecimal() and not Path(source).exists()):
-        raise SourceError(f"not a video; for a camera, use --camera {source}")
-    if Path(source).is_dir() or Path(source).suffix.lower() in (".jpg", ".jpeg", ".png", ".heic"):
-        raise SourceError("not a video; for photos, use `pyraface identify`")
-    opened = [Video(source)]  # kept for the first pass, since a pipe can be opened only once
-    feed = Feed(spec, name, ready, lambda: opened.pop() if opened else Video(source), paced)
-    feed.fps = min(spec.fps or math.inf, opened[0].fps)
-    return feed

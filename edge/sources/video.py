@@ -9,13 +9,15 @@ from pathlib import Path
 
 import av
 from av.video.reformatter import VideoReformatter
-from av.video.stream import VideoStream
 
 from pyraface.edge.media.containers import is_still, open_container, video_in
 from pyraface.edge.media.frames import raster_of
 from pyraface.edge.media.rasters import Raster, squared, turned
-from pyraface.edge.sources import TIMEOUT, Frame, Source, SourceError
+from pyraface.edge.sources import TIMEOUT, Demand, Frame, Source, SourceError
+from pyraface.edge.sources.backlog import Backlog
 from pyraface.edge.sources.clocks import SHORTEST, SLOWEST, FileClock
+from pyraface.edge.sources.decoders import Decoder, Packet
+from pyraface.edge.sources.rates import PacketRate
 from pyraface.edge.urls import ESCAPES, escaped, host_of, is_url
 
 KEY_FRAME_WAIT = 120.0  # seconds for which a stream may send data before its first picture
@@ -24,9 +26,21 @@ NOT_A_VIDEO = "empty, truncated or not a video; copy it again"
 
 
 class Video(Source):
-    """A file or a URL. A finite one times its frames from zero, and a live one gives its raw timestamps, or NaN."""
+    """A file or a URL. A finite one times its frames from zero, and a live one gives its raw timestamps, or NaN.
 
-    def __init__(self, source: str, format: str | None = None) -> None:
+    `hardware` and `demand` are for a live one only.
+    """
+
+    description = "video file"
+
+    def __init__(
+        self,
+        source: str,
+        format: str | None = None,
+        fps: float | None = None,
+        hardware: bool = False,
+        demand: Demand | None = None,
+    ) -> None:
         source = source.strip() if is_url(source) else source
         remote = is_url(source) and not source.startswith("file:")
         self._patience = 1.25 * TIMEOUT if remote else math.inf
@@ -45,33 +59,36 @@ class Video(Source):
         has_length = (self._container.duration or 0) > 0 and not self.still
         self.finite = not remote or (source.lower().startswith("http") and has_length)
         self.noisy = self._codec.codec.intra_only  # other encoders leave out what has hardly changed
-        self.description = "video file" if self.finite else "stream"
         rate = float(stream.guessed_rate or 0)
         self.fps = rate if 1 / SLOWEST < rate < 1 / SHORTEST else 30.0
         self._codec.thread_type = "AUTO"
-        if not self.finite:  # each thread beyond the first delays the picture by a frame
-            self._codec.thread_count = 1 if self.still else 2
-        else:  # only large frames repay the memory of more threads
-            self._codec.thread_count = 0 if self._codec.width > 1000 else 1
+        if 0 < self._codec.width <= 1000 or self.still or (fps and self.noisy):  # threads repay only long, large runs
+            self._codec.thread_count = 1
+        else:  # each beyond the first delays the picture by a frame
+            self._codec.thread_count = 0 if self.finite else 2
+        self._decoder = Decoder(self._codec, hardware and not (self.finite or self.noisy))
+        self._backlog = Backlog(self._decoder, Demand() if self.finite or demand is None else demand)
+        self._rate = PacketRate(fps) if fps else None
+        self._step = 1 / min(self.fps, fps or math.inf)
 
     def __iter__(self) -> Iterator[Frame | None]:
         if self.finite:
             clock = FileClock()
             for frame, following in pairwise(chain(filter(None, self.decoded()), [None])):
                 assert frame is not None
-                yield Frame(self.picture(frame), clock.tick(_stamp(frame), _stamp(following), 1 / self.fps))
+                step = self._step if self.thinned else 1 / self.fps
+                yield Frame(self.picture(frame), clock.tick(_stamp(frame), _stamp(following), step))
             return
         deadline = time.monotonic() + KEY_FRAME_WAIT
         for frame in self.decoded():
-            if frame:
+            if frame or self._backlog.resting:
                 deadline = time.monotonic() + TIMEOUT
-                yield Frame(self.picture(frame), _stamp(frame))
             elif time.monotonic() > deadline:
                 raise SourceError("it sends no picture that can be decoded; check the camera's key-frame interval")
-            else:
-                yield None
+            self.description, self.delay = f"stream, decoded in {self._decoder.name}", self._backlog.delay
+            yield frame and Frame(self.picture(frame), _stamp(frame))
 
-    def packets(self) -> Iterator["av.Packet[VideoStream]"]:
+    def packets(self) -> Iterator[Packet]:
         """The last one is empty, and drains the decoder."""
         try:
             asked = time.monotonic()
@@ -84,22 +101,18 @@ class Video(Source):
             raise SourceError(f"it broke off ({error.strerror})") from None
 
     def decoded(self) -> Iterator[av.VideoFrame | None]:
-        """Each frame as the decoder gives it, and None for a packet that gives none."""
+        """Each frame that is wanted, and None for a packet that gives none."""
         for packet in self.packets():
-            yield from (frames := self._decode(packet))
-            if not frames:
-                yield None
+            kept = True
+            if self._rate and packet.size:
+                kept = self._rate.keeps(_stamp(packet), packet.is_keyframe)
+                self.thinned = self._rate.credible
+            yield from self._backlog.add(packet, time.monotonic(), kept) if packet.size else self._backlog.drain()
 
-    def decode_alone(self, key_frame: "av.Packet[VideoStream]") -> list[av.VideoFrame]:
-        frames = self._decode(key_frame) + self._decode(None)
-        self._codec.flush_buffers()
+    def decode_alone(self, key_frame: Packet) -> list[av.VideoFrame]:
+        frames = self._decoder.decode(key_frame) + self._decoder.decode(None)
+        self._decoder.restart()
         return frames
-
-    def _decode(self, packet: "av.Packet[VideoStream] | None") -> list[av.VideoFrame]:
-        try:
-            return self._codec.decode(packet)
-        except av.FFmpegError:  # a damaged packet spoils the frames up to the next key frame, and no more
-            return []
 
     def picture(self, frame: av.VideoFrame) -> Raster:
         picture = raster_of(frame, self._converter)
@@ -136,8 +149,8 @@ class Snapshots(Source):
         pass
 
 
-def open_video(source: str, fps: float | None = None) -> Source:
-    video = Video(source)
+def open_video(source: str, fps: float | None, hardware: bool, demand: Demand) -> Source:
+    video = Video(source, None, fps, hardware, demand)
     if video.finite or not video.still:
         return video
     video.close()
@@ -154,8 +167,10 @@ def _options(url: str) -> dict[str, str]:
     return options
 
 
-def _stamp(frame: av.VideoFrame | None) -> float:
-    return math.nan if frame is None or frame.time is None else frame.time
+def _stamp(timed: "av.VideoFrame | Packet | None") -> float:
+    if timed is None or timed.pts is None or not timed.time_base:
+        return math.nan
+    return timed.pts * float(timed.time_base)
 
 
 def _why_no_file(error: Exception) -> str:

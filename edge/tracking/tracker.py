@@ -44,13 +44,18 @@ class Tracker:
     def __init__(
         self, model: Model, people: Callable[[], Matcher], min_face: float = MIN_FACE, zone: Zone | None = None
     ) -> None:
-        self.model, self._people, self._min_face, self._zone = model, people, min_face, zone
+        self.model, self._people, self.min_face, self._zone = model, people, min_face, zone
         self.events: list[Event] = []
         self.frame, self.now, self._step, self._tick = -1, 0.0, math.inf, -1
         self._tracks: Tracks | None = None  # made at the first frame, so that the detector loads only for a stream
         self._visits, self._matcher = Visits(), people()
         self._latest: dict[int, Latest] = {}
         self._origin: float | None = None  # the stream's time zero, on the monotonic clock
+
+    @property
+    def visited(self) -> bool:
+        """Whether a face is in view, or a visit has yet to end."""
+        return bool(self._visits.sightings or self._visits.open)
 
     def update(self, picture: "Picture | Raster", now: float | None = None) -> list[Face]:
         """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""
@@ -66,7 +71,7 @@ class Tracker:
             self._origin = time.monotonic() - now
         if self._tracks is None:
             detector = self.model.detector
-            self._tracks = Tracks(Zoned(detector, self._zone) if self._zone else detector, self._min_face)
+            self._tracks = Tracks(Zoned(detector, self._zone) if self._zone else detector, self.min_face)
         due = {track for track, latest in self._latest.items() if self._tick >= latest.due}
         tracks = self._tracks.update(picture, self._tick, due)
         self._visits.see(tracks, now)

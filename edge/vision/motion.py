@@ -20,6 +20,7 @@ class Motion:
 
     def __init__(self, min_face: float) -> None:
         self.min_face = min_face
+        self.tile = 4 * min_face  # a region's sides are multiples of this, which keeps the detector's input sizes few
         self._searched: np.ndarray | None = None
 
     def changed(self, frame: Raster, followed: Iterable[Box]) -> Box | None:
@@ -43,9 +44,8 @@ class Motion:
         return Box(left, top, wide, high)
 
     def _widened(self, start: int, length: int, limit: int) -> tuple[float, float]:
-        """With room for a face of which only an edge moved, in steps that keep the detector's input sizes few."""
-        step = 4 * self.min_face
-        wide = min(-(-(length + 2 * self.min_face) // step) * step, limit)
+        """With room for a face of which only an edge moved."""
+        wide = min(-(-(length + 2 * self.min_face) // self.tile) * self.tile, limit)
         return min(max(start + (length - wide) / 2, 0), limit - wide) // 1, wide
 
 

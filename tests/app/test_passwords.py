@@ -63,7 +63,8 @@ def fails_discreetly(capsys, *words):
 def test_a_malformed_source_is_named_as_such(address, capsys, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     Path("door.toml").write_text(f"source = '{address}'")
-    for words in (("--source", address), ("--config", "door.toml")):
+    small = ("--source", ADDRESSES[0], "--substream", address)
+    for words in (("--source", address), ("--config", "door.toml"), small):
         assert "not a usable URL" in fails_discreetly(capsys, *words)
 
 

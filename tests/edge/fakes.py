@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 from types import SimpleNamespace
 
+import av
 import cv2
 import numpy as np
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 
-from pyraface.edge.sources import cameras
+from pyraface.edge.sources import cameras, decoders
 
 CSI = {"Model": "imx219", "Id": "/base/soc/i2c0mux/i2c@1/imx219@10"}
 WEBCAM = {"Model": "C270", "Id": "/base/scb/pcie@7d500000/pci@0,0/usb@0,0-1.3:1.0-046d:0825"}
@@ -129,6 +130,39 @@ def fake_capture(monkeypatch, frames, version=(4, 8)):
     if version < (4, 7):
         monkeypatch.delattr(cv2, "CAP_PROP_N_THREADS")
     return opened
+
+
+def fake_hardware(monkeypatch, working=(), refusing=(), silent=()):
+    """`CodecContext.create` where FFmpeg was built for CUDA, VAAPI and DRM. What is not named is absent.
+
+    As in PyAV, an absent device fails as it is made, and an absent wrapper at its first packet. A device without the
+    codec is dropped silently, and frames come back in NV12.
+    """
+    real = av.CodecContext
+
+    class Context:
+        def __init__(self, codec, title, is_hwaccel):
+            self.software, self.title, self.is_hwaccel = real.create(codec, "r"), title, is_hwaccel
+
+        def decode(self, packet):
+            if self.title in silent:
+                return []
+            if self.title not in working:
+                raise av.error.InvalidDataError(1094995529, "Invalid data found when processing input")
+            if not self.software.is_open:
+                self.software.extradata = self.extradata
+            return [frame.reformat(format="nv12") for frame in self.software.decode(packet)]
+
+    def create(name, mode, device=None):
+        if mode == "w" or not (device or "_" in name):
+            return real.create(name, mode)
+        if device and device not in (*working, *refusing, *silent, "drm"):
+            raise av.error.PermissionError(1, "Operation not permitted")
+        return Context(name.partition("_")[0], device or name, device not in (None, "drm"))
+
+    monkeypatch.setattr(decoders, "hwdevices_available", lambda: ["drm", "cuda", "vaapi"])
+    monkeypatch.setattr(decoders, "HWAccel", lambda device, allow_software_fallback: device)
+    monkeypatch.setattr(av, "CodecContext", SimpleNamespace(create=create))
 
 
 @contextmanager
