@@ -26,7 +26,8 @@ def test_help_shows_an_example(command):
 
 def test_events_have_the_promised_form(recognizer, visit_video):
     result = execute("edge-run", "--source", visit_video, "--json")
-    assert result.status == 0 and "LiteRT" in result.err and len(result.lines) == len(result.out.splitlines()) == 4
+    assert result.status == 0 and recognizer.model.description in result.err
+    assert len(result.lines) == len(result.out.splitlines()) == 4
     event = result.lines[0]
     assert (event["event"], event["name"], len(event["box"])) == ("recognized", "Ann", 4) and event["frame"] < 5
     assert datetime.fromisoformat(event["time"]).utcoffset() is not None and 0 < event["score"] <= 1

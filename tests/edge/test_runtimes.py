@@ -8,20 +8,44 @@ import pytest
 
 from pyraface import Recognizer, read_picture
 from pyraface.edge.models import runtimes
+from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
 from pyraface.edge.vectors import unit
+from pyraface.edge.vision.model import Model
 from scripts.data import REID
 from tests.helpers import ANN, BEA, BIN, arrivals, execute, portrait, pyraface, save, scene
 
 
 @pytest.mark.parametrize("precision", ["int8", "float"])
 def test_onnx_runtime_agrees_with_litert(recognizer, precision):
-    with Recognizer(runtime="onnx", precision=precision) as other:
-        (theirs,), (ours,) = other.identify(portrait(ANN)), recognizer.identify(portrait(ANN))
-        crop = recognizer.model.find(portrait(ANN))[0].crop
-    assert f"{precision}.onnx" in other.model.description and "int8.tflite" in recognizer.model.description
+    with Recognizer(runtime="onnx", precision=precision) as other, Recognizer(runtime="litert") as lite:
+        (theirs,), (ours,) = other.identify(portrait(ANN)), lite.identify(portrait(ANN))
+        crop = lite.model.find(portrait(ANN))[0].crop
+    assert f"{precision}.onnx" in other.model.description and "int8.tflite" in lite.model.description
     assert theirs.name == "Ann" and unit(other.model.embed(crop)) @ ours.embedding > 0.98
     assert np.abs(theirs.landmarks - ours.landmarks).max() < 0.03 * ours.box[2]
+
+
+@pytest.mark.parametrize(
+    ("features", "installed", "suffix"),
+    [
+        ("flags\t: sse4_2 avx2", True, "onnx"),
+        ("flags\t: avx2 avx512f avx512bw", True, "onnx"),
+        ("flags\t: sse4_2 avx2", False, "tflite"),
+        ("flags\t: avx2 avx_vnni", True, "tflite"),
+        ("flags\t: avx2 avx512f avx512_vnni", True, "tflite"),
+        ("flags\t: sse4_2", True, "tflite"),
+        ("Features\t: fp asimd asimddp", True, "tflite"),
+        (None, True, "tflite"),
+    ],
+)
+def test_the_processor_chooses_the_runtime(monkeypatch, features, installed, suffix):
+    if features:
+        Path("cpuinfo").write_text(f"processor\t: 0\n{features}\n")
+    monkeypatch.setattr(runtimes, "CPU_INFO", Path("cpuinfo"))
+    monkeypatch.setattr(runtimes, "find_spec", lambda name: installed or name != "onnxruntime" or None)
+    assert runtimes.open_runtime("auto", 1).suffix == suffix
+    assert runtimes.open_runtime("litert", 1).suffix == "tflite"
 
 
 def test_a_jetson_gets_tensorrt_with_a_cached_engine(recognizer, monkeypatch, home):
@@ -101,4 +125,4 @@ def test_emulated_arm_gives_the_same_names(recognizer, program):
     np.save("in.npy", pixels)
     code = "import numpy as n, pyraface as p; n.save('arm', [*map(p.Recognizer().model.embedder, n.load('in.npy'))])"
     subprocess.run([*emulator, "-c", code], env=environment, check=True)
-    np.testing.assert_array_equal(np.load("arm.npy"), list(map(recognizer.model.embedder, pixels)))
+    np.testing.assert_array_equal(np.load("arm.npy"), list(map(Model(Bundle.open(), "litert").embedder, pixels)))

@@ -56,7 +56,7 @@ def test_int8_keeps_the_accuracy_in_both_formats(trained, olivetti, options):
 def test_without_int8_it_writes_float(trained, olivetti):
     assert pyraface("export", trained(*LENET), "--no-people").status == 0
     assert not any("int8" in name or "people" in name for name in Bundle.open("model.pyraface").names)
-    with Recognizer("model.pyraface") as recognizer:
+    with Recognizer("model.pyraface", runtime="litert") as recognizer:
         recognizer.enroll("First", olivetti.crops[0])
         assert (
             "float.tflite" in recognizer.model.description and recognizer.identify(olivetti.crops[0])[0].name == "First"

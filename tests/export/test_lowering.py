@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
 from pyraface import PyrafaceError
+from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.runtimes import open_runtime
 from pyraface.export.graph import for_device
 from pyraface.export.quantise import quantise
@@ -121,6 +122,16 @@ def test_a_stem_and_a_wide_pool_take_their_quick_forms_and_give_the_same_values(
     np.testing.assert_array_equal(*(list(map(runtime.load(file), pictures)) for file in (quick, plain)))
     held = {tuple(tensor["shape"]) for tensor in runtime.interpreter(model_content=quick).get_tensor_details()}
     assert {(1, 16, 8, 6), (6, 1, 1, side**2)} <= held
+
+
+def test_no_weight_can_saturate_avx2():
+    """ONNX Runtime adds two products of a byte and a weight in 16 bits there."""
+    rng, builtin = np.random.default_rng(0), Bundle.open()
+    graph, (channels, *size) = random_graph(["depthwise", "residual"], True, rng)
+    models = [onnx.load_from_string(builtin.read(name)) for name in builtin.names if name.endswith("int8.onnx")]
+    for model in (*models, quantise(graph, list(rng.integers(0, 256, (8, *size, channels), np.uint8)))):
+        weights = [numpy_helper.to_array(t) for t in model.graph.initializer if t.data_type == TensorProto.INT8]
+        assert 2 * 255 * max(np.abs(weight.astype(int)).max() for weight in weights) < 2**15
 
 
 def test_an_unknown_operator_is_refused_by_name():
