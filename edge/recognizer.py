@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pyraface.edge.defaults import FALSE_ACCEPT_RATE, MIN_FACE
 from pyraface.edge.errors import PyrafaceError, UnusableFaceError
 from pyraface.edge.identity.enrolment import Enrolment, select
@@ -16,7 +14,8 @@ from pyraface.edge.identity.shots import Shot, shoot, shots_of
 from pyraface.edge.identity.template import Template
 from pyraface.edge.identity.verification import Verification, verify
 from pyraface.edge.media.albums import Item
-from pyraface.edge.media.pictures import Picture, as_bgr
+from pyraface.edge.media.pictures import Picture, as_bgr, as_photo
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.names import clean_name, name_key
@@ -95,12 +94,12 @@ class Recognizer:
 
     def identify(self, photo: Picture) -> list[Face]:
         """The faces in one picture, the largest first, with no memory of the last."""
-        photo = as_bgr(photo)
-        return self._named(self._observed(self.model, photo), photo.shape)
+        raster = as_photo(photo)
+        return self._named(self._observed(self.model, raster), raster.shape)
 
     def observe(self, photo: Picture) -> list[Observation]:
         """The faces in one picture, the largest first, before they are compared with anyone."""
-        return self._observed(self.model, as_bgr(photo))
+        return self._observed(self.model, as_photo(photo))
 
     def verify(self, first: Picture, second: Picture) -> Verification:
         """Whether the largest faces in two pictures are one person's. Raises `UnusableFaceError` if it cannot tell."""
@@ -117,10 +116,10 @@ class Recognizer:
             try:
                 if item.is_video:
                     raise PyrafaceError("is a video; use `edge-run --source` for it")
-                photo = item.picture()
+                photo = item.raster()
+                return item, (self._observed(model, photo), photo.shape)
             except PyrafaceError as error:
                 return item, error
-            return item, (self._observed(model, photo), photo.shape)
 
         for item, result in on_all_cores(self.model, work, items):
             yield item, result if isinstance(result, PyrafaceError) else self._named(*result)
@@ -140,7 +139,7 @@ class Recognizer:
 
     def enroll(self, name: str, photo: Picture, trust: bool = False) -> Enrolment:
         """Add one photo of a person. Raises `UnusableFaceError`, a `ValueError`, where it has no one usable face."""
-        result = self.enroll_shots(clean_name(name), [shoot(self.model, as_bgr(photo))], trust)
+        result = self.enroll_shots(clean_name(name), [shoot(self.model, as_photo(photo))], trust)
         for problem in result.skipped.values():
             raise UnusableFaceError(problem)
         return result
@@ -208,7 +207,7 @@ class Recognizer:
             remedy = "export it with --no-people, and enrol those whom you want"
             raise PyrafaceError(f"{clean_name(name)} is carried by the bundle {self.model.bundle.path}; {remedy}")
 
-    def _observed(self, model: Model, photo: np.ndarray) -> list[Observation]:
+    def _observed(self, model: Model, photo: Raster) -> list[Observation]:
         found = any_way_up(model, photo, model.find(photo, self.min_face), self.min_face)
         return list(map(model.observe, found))
 

@@ -65,7 +65,7 @@ def shoot(model: Model, picture: Pixels, source: str = "photo", frame: int | Non
 def shots_of(model: Model, item: Item) -> list[Shot]:
     try:
         if not item.is_video:
-            return [shoot(model, item.picture(), item.source)]
+            return [shoot(model, item.raster(), item.source)]
         with item.on_disk() as path:
             return [shoot(model, picture, item.source, number) for number, picture in spread_frames(path)]
     except PyrafaceError as error:

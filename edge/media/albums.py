@@ -17,7 +17,8 @@ import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.file_names import name_in_file
-from pyraface.edge.media.pictures import is_picture, read_picture
+from pyraface.edge.media.pictures import is_picture, open_picture
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.urls import is_address, shown
 
@@ -70,10 +71,13 @@ class Item:
             raise PyrafaceError(f"cannot be unpacked ({error}); unzip it and give the folder") from None
 
     def picture(self) -> np.ndarray:
+        return self.raster().whole()
+
+    def raster(self) -> Raster:
         if self.member and self.member[1].file_size > MAX_PACKED_PICTURE:
             raise PyrafaceError(f"unpacks to more than the limit of {MAX_PACKED_PICTURE >> 20} MB for a picture")
         with self.open() as file:
-            return read_picture(file)
+            return open_picture(file)
 
     @contextmanager
     def on_disk(self) -> Iterator[str]:

@@ -3,14 +3,16 @@
 import io
 import os
 import threading
-from contextlib import nullcontext
-from functools import cache
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 import cv2
 import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
+from pyraface.edge.media.rasters import Bgr, Raster, Reducible, Reshaped
 from pyraface.edge.urls import is_address, shown
 
 if TYPE_CHECKING:
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
 Picture: TypeAlias = "np.ndarray | str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image"
 
 MAX_PIXELS = 210_000_000  # the largest phone cameras save 200 megapixels
+LARGE = 4_000_000  # pixels; in a smaller JPEG, faces are too often small enough to need a second decoding
 HUGE = 30_000_000  # pixels; larger pictures are decoded one at a time, to spare a small board's memory
 _ONE_AT_A_TIME = threading.Lock()
+ORIENTATION = 0x0112  # its EXIF tag
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "PPM", "GIF", "BMP", "TIFF", "AVIF")
 
 
@@ -46,9 +50,14 @@ def is_picture(file: IO[bytes]) -> bool:
 
 def read_picture(file: Picture) -> np.ndarray:
     """Decode a picture by its content, whatever its extension. The error gives the cause; callers add the name."""
-    if isinstance(file, np.ndarray):
-        return _checked(file)
-    from PIL import ExifTags, Image
+    return open_picture(file).whole()
+
+
+def open_picture(file: "Picture | Raster", label: str = "") -> Raster:
+    """As `read_picture`, but a large JPEG is decoded only when it is looked at. `label` goes before any error."""
+    if isinstance(file, np.ndarray | Raster):
+        return file if isinstance(file, Raster) else Bgr(_checked(file))
+    from PIL import Image
 
     if isinstance(file, bytes | bytearray | memoryview):
         file = io.BytesIO(file)
@@ -56,19 +65,41 @@ def read_picture(file: Picture) -> np.ndarray:
         raise PyrafaceError(
             f"expected a picture as a BGR array, a path, bytes or a PIL image, got {type(file).__name__}"
         )
+    with (
+        _explained(label),
+        nullcontext(file) if isinstance(file, Image.Image) else Image.open(file, formats=_formats()) as picture,
+    ):
+        if (pixels := picture.width * picture.height) > MAX_PIXELS:  # Pillow only warns, up to twice its limit
+            raise Image.DecompressionBombError
+        if picture is file or picture.format not in ("JPEG", "MPO") or pixels <= LARGE:
+            return Bgr(_upright(Bgr(_pixels(picture)), picture).whole())
+        opened = cast(Any, picture).fp
+        opened.seek(0)
+        return _upright(Reducible(picture.size, partial(_reduced, opened.read(), label)), picture)
+
+
+@contextmanager
+def _explained(label: str) -> Iterator[None]:
+    from PIL import Image
+
     try:
-        with nullcontext(file) if isinstance(file, Image.Image) else Image.open(file, formats=_formats()) as picture:
-            if picture.width * picture.height > MAX_PIXELS:  # Pillow only warns, up to twice its limit
-                raise Image.DecompressionBombError
-            pixels, orientation = _pixels(picture), picture.getexif().get(ExifTags.Base.Orientation)
-        return _upright(pixels, orientation)
+        yield
+        return
     except Image.DecompressionBombError:
-        raise PyrafaceError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down") from None
+        cause = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
     except Image.UnidentifiedImageError:
-        raise PyrafaceError("empty, or not a picture; use JPEG, PNG, WebP or HEIC") from None
+        cause = "empty, or not a picture; use JPEG, PNG, WebP or HEIC"
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or f"truncated or damaged ({error}); copy it again"
-        raise PyrafaceError(cause) from None
+    raise PyrafaceError(label + cause) from None
+
+
+def _reduced(jpeg: bytes, label: str, factor: int) -> np.ndarray:
+    from PIL import Image
+
+    with _explained(label), Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as picture:
+        picture.draft(None, (max(picture.width // factor, 1), max(picture.height // factor, 1)))
+        return _pixels(picture)
 
 
 def _pixels(picture: "Image.Image") -> np.ndarray:
@@ -84,16 +115,16 @@ def _pixels(picture: "Image.Image") -> np.ndarray:
             if strip.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
                 place[:] = np.asarray(strip)[..., None] >> 8
             else:
-                strip = strip if strip.mode == "RGB" else strip.convert("RGBA")
-                place[:] = np.frombuffer(strip.convert("RGB").tobytes("raw", "BGR"), np.uint8).reshape(place.shape)
+                strip = strip if strip.mode == "RGB" else strip.convert("RGBA").convert("RGB")
+                place[:] = np.frombuffer(strip.tobytes("raw", "BGR"), np.uint8).reshape(place.shape)
         return pixels
 
 
-def _upright(pixels: np.ndarray, orientation: Any) -> np.ndarray:
+def _upright(stored: Raster, picture: "Image.Image") -> Raster:
     """Pillow's own `exif_transpose` writes the other tags out again, and fails on the odd ones that cameras save."""
-    if orientation in (5, 6, 7, 8):
-        pixels, orientation = cv2.transpose(pixels), orientation - 4
-    return cv2.flip(pixels, {2: 1, 3: -1, 4: 0}[orientation], pixels) if orientation in (2, 3, 4) else pixels
+    if (orientation := picture.getexif().get(ORIENTATION, 1)) not in range(2, 9):
+        return stored
+    return Reshaped(stored, stored.size, orientation > 4, orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8))
 
 
 def decode_picture(content: bytes | bytearray) -> np.ndarray:
@@ -105,15 +136,17 @@ def encode_picture(picture: np.ndarray, extension: str = ".jpg") -> bytes:
 
 
 def as_bgr(picture: Picture) -> np.ndarray:
+    return as_photo(picture).whole()
+
+
+def as_photo(picture: "Picture | Raster") -> Raster:
     """Whatever is handed to the API as a picture. An error names the file."""
     if not isinstance(picture, str | os.PathLike):
-        return read_picture(picture)
-    try:
-        if is_address(name := os.fspath(picture)):
-            raise PyrafaceError("is not a file; fetch the picture, and give its bytes")
-        return read_picture(picture)
-    except PyrafaceError as error:
-        raise PyrafaceError(f"{shown(name)}: {error}") from None
+        return open_picture(picture)
+    label = f"{shown(name := os.fspath(picture))}: "
+    if is_address(name):
+        raise PyrafaceError(f"{label}is not a file; fetch the picture, and give its bytes")
+    return open_picture(picture, label)
 
 
 def _checked(picture: np.ndarray) -> np.ndarray:

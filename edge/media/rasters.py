@@ -1,12 +1,15 @@
 """Pictures that are converted only where they are looked at, and only as finely. Frames and photos alike are these."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 Size = tuple[int, int]  # width, height
 Window = tuple[int, int, int, int]  # x, y, width, height: whole pixels inside the picture
+
+ENLARGEMENT = 1.5  # of a reduced JPEG, for a crop: the networks see a crop at little over half its size
 
 
 class Raster:
@@ -26,6 +29,10 @@ class Raster:
     def resized(self, size: Size, window: Window | None = None, grey: bool = False) -> np.ndarray:
         """A window, or all, interpolated to that size. `grey` gives one channel, which is the cheapest to have."""
         raise NotImplementedError
+
+    def reduced(self, most: float) -> "Raster":
+        """A copy up to that many times smaller, if one is cheaper to have than the picture; or else the picture."""
+        return self
 
     def whole(self) -> np.ndarray:
         return self.resized(self.size)
@@ -75,6 +82,36 @@ class Reshaped(Raster):
         part = cv2.transpose(part) if self._transposed else part
         part = cv2.flip(part, 1) if self._across else part
         return cv2.flip(part, 0) if self._down else part
+
+    def reduced(self, most: float) -> Raster:
+        if (small := self._inner.reduced(most)) is self._inner:
+            return self
+        width, height = (own * new // old for own, new, old in zip(self._stretched, small.size, self._inner.size))
+        return Reshaped(small, (width, height), self._transposed, self._across, self._down)
+
+
+class Reducible(Raster):
+    """A JPEG, of which `decode(n)` gives a copy `n` times smaller. It is decoded again only for more detail."""
+
+    def __init__(self, size: Size, decode: Callable[[int], np.ndarray]) -> None:
+        super().__init__(size)
+        self._decode = decode
+        self._finest: tuple[int, Raster] | None = None
+
+    def warped(self, matrix: np.ndarray, side: int, steps: tuple[float, ...]) -> np.ndarray:
+        small = self.reduced(ENLARGEMENT * math.hypot(*matrix[:, 0]))
+        return small.warped(rescaled_matrix(matrix, self.size, small.size), side, steps)
+
+    def resized(self, size: Size, window: Window | None = None, grey: bool = False) -> np.ndarray:
+        width, height = window[2:] if window else self.size
+        small = self.reduced(min(width / size[0], height / size[1]))
+        return small.resized(size, rescaled_window(window, self.size, small.size), grey)
+
+    def reduced(self, most: float) -> Raster:
+        factor = next((factor for factor in (8, 4, 2) if factor <= most), 1)
+        if self._finest is None or self._finest[0] > factor:
+            self._finest = factor, Bgr(self._decode(factor))
+        return self._finest[1]
 
 
 def as_raster(picture: Pixels) -> Raster:

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.identity.matching import Matcher
-from pyraface.edge.media.pictures import Picture, as_bgr
-from pyraface.edge.media.rasters import Bgr, Raster
+from pyraface.edge.media.pictures import Picture, as_photo
+from pyraface.edge.media.rasters import Raster
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.results import Event, Face
 from pyraface.edge.tracking.tracks import SWEEP, Track, Tracks
@@ -59,7 +59,7 @@ class Tracker:
 
     def update(self, picture: "Picture | Raster", now: float | None = None) -> list[Face]:
         """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""
-        picture = picture if isinstance(picture, Raster) else Bgr(as_bgr(picture))
+        picture = as_photo(picture)
         self.frame += 1
         timed, now = now is not None, self.frame / 30 if now is None else now
         step = now - self.now if self.frame else math.inf

@@ -63,6 +63,12 @@ class Detection(NamedTuple):
         (x1, y1), (x2, y2), _, (x3, y3), (x4, y4) = self.landmarks.tolist()
         return math.atan2(x1 + x2 - x3 - x4, y3 + y4 - y1 - y2)
 
+    def scaled(self, scale: float) -> "Detection":
+        """In a copy of the picture that is so many times larger."""
+        shift = (scale - 1) / 2  # pixels are numbered at their centres
+        x, y, width, height = (side * scale for side in self.box)
+        return self._replace(box=Box(x + shift, y + shift, width, height), landmarks=self.landmarks * scale + shift)
+
 
 class Detector(Protocol):
     threshold: float  # the confidence that a new face needs

@@ -17,7 +17,7 @@ from pyraface.edge.identity.guide import Guide
 from pyraface.edge.identity.likeness import plainly_one
 from pyraface.edge.identity.matching import Matcher
 from pyraface.edge.identity.shots import Shot, shoot
-from pyraface.edge.media.pictures import decode_picture, encode_picture
+from pyraface.edge.media.pictures import encode_picture, open_picture
 from pyraface.edge.media.rasters import Raster
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.recognizer import Recognizer
@@ -57,7 +57,7 @@ class EnrolRoutes:
                         raise PyrafaceError(f"larger than the limit of {MAX_UPLOAD >> 20} MB; scale it down")
             except (asyncio.TimeoutError, ConnectionError):
                 raise PyrafaceError("the upload broke off; try again") from None
-            shot = await self._work(lambda r: shoot(r.model, decode_picture(content), secrets.token_hex(8)))
+            shot = await self._work(lambda r: shoot(r.model, open_picture(content), secrets.token_hex(8)))
         return web.json_response(self._keep(shot))
 
     async def capture(self, request: web.Request) -> web.Response:
