@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -88,6 +89,24 @@ class Reshaped(Raster):
             return self
         width, height = (own * new // old for own, new, old in zip(self._stretched, small.size, self._inner.size))
         return Reshaped(small, (width, height), self._transposed, self._across, self._down)
+
+
+class Deferred(Raster):
+    """A raster that is made only if it is looked at, as most frames of an empty scene are not."""
+
+    def __init__(self, size: Size, make: Callable[[], Raster]) -> None:
+        super().__init__(size)
+        self._make = make
+
+    @cached_property
+    def _made(self) -> Raster:
+        return self._make()
+
+    def warped(self, matrix: np.ndarray, side: int, steps: tuple[float, ...]) -> np.ndarray:
+        return self._made.warped(matrix, side, steps)
+
+    def resized(self, size: Size, window: Window | None = None, grey: bool = False) -> np.ndarray:
+        return self._made.resized(size, window, grey)
 
 
 class Reducible(Raster):

@@ -1,11 +1,13 @@
 """The cameras that OpenCV opens: USB ones, and GStreamer pipelines."""
 
 import sys
+import time
 
 import cv2
 
 from pyraface.edge.media.rasters import Bgr, Raster
 from pyraface.edge.sources import Camera, SourceError, SourceSpec
+from pyraface.edge.sources.rates import FrameRate
 
 
 def quiet() -> None:
@@ -14,8 +16,9 @@ def quiet() -> None:
 
 
 class Capture(Camera):
-    def __init__(self, capture: cv2.VideoCapture, description: str) -> None:
-        self.capture, self.description = capture, description
+    def __init__(self, capture: cv2.VideoCapture, description: str, fps: float | None) -> None:
+        self.capture, self.description, self.thinned = capture, description, fps is not None
+        self._rate = FrameRate(fps) if fps else None
 
     @classmethod
     def of_usb(cls, device: int | str, title: str, spec: SourceSpec) -> "Capture":
@@ -30,13 +33,17 @@ class Capture(Camera):
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, width)
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
         capture.set(cv2.CAP_PROP_FPS, spec.fps or 30)
-        return cls(capture, f"USB camera {title}")
+        return cls(capture, f"USB camera {title}", spec.fps)
 
     def read(self) -> Raster:
-        ok, picture = self.capture.read()
-        if not ok:
-            raise SourceError("it stopped giving frames")
-        return Bgr(picture)
+        """Most cameras offer only a few rates. A frame that is not kept is grabbed, and never decoded."""
+        while self.capture.grab():
+            if self._rate is None or self._rate.keeps(time.monotonic()):
+                ok, picture = self.capture.retrieve()
+                if not ok:
+                    break
+                return Bgr(picture)
+        raise SourceError("it stopped giving frames")
 
     def close(self) -> None:
         self.capture.release()

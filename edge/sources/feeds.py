@@ -103,15 +103,19 @@ class Feed:
         while self._wanted and not self.ended:
             self._expected = time.monotonic() + 8 * TIMEOUT
             try:
-                with closing(self._opener()) as source:
-                    if self._wanted:
-                        (self._play if source.finite else self._watch)(source)
+                self._read()
             except Exception as error:  # each driver and decoder has errors of its own
                 if self._wanted:
                     wait = FIRST_WAIT if self.up else min(2 * wait, LONGEST_WAIT)
                     self._expected = math.inf
                     self._lost(_safe(error))
                     self._stop.wait(wait)
+
+    def _read(self) -> None:
+        """One opening. Its decoder's memory is given back before the next."""
+        with closing(self._opener()) as source:
+            if self._wanted:
+                (self._play if source.finite else self._watch)(source)
 
     def _watch(self, source: Source) -> None:
         self._expected = time.monotonic() + 2 * TIMEOUT  # a first frame takes longer than the rest

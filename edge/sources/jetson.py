@@ -35,4 +35,4 @@ def open_jetson_camera(sensor: int, title: str, spec: SourceSpec) -> Capture:
     capture = cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER, timeouts if takes_them else [])
     if not capture.isOpened():
         raise SourceError("cannot be started; check its cable, and run `sudo systemctl restart nvargus-daemon`")
-    return Capture(capture, f"Jetson CSI camera {title} (GStreamer)")
+    return Capture(capture, f"Jetson CSI camera {title} (GStreamer)", spec.fps)

@@ -55,6 +55,8 @@ class Video(Source):
             self.close()
             raise SourceError("holds no video that can be decoded" if remote else NOT_A_VIDEO)
         self._stream, self._codec, self._converter = stream, stream.codec_context, VideoReformatter()
+        self._tick = float(stream.time_base or math.nan)  # the seconds that a timestamp counts
+        self._pixel = 0.0  # its width over its height
         self.still = is_still(self._container)
         has_length = (self._container.duration or 0) > 0 and not self.still
         self.finite = not remote or (source.lower().startswith("http") and has_length)
@@ -77,7 +79,7 @@ class Video(Source):
             for frame, following in pairwise(chain(filter(None, self.decoded()), [None])):
                 assert frame is not None
                 step = self._step if self.thinned else 1 / self.fps
-                yield Frame(self.picture(frame), clock.tick(_stamp(frame), _stamp(following), step))
+                yield Frame(self.picture(frame), clock.tick(self._stamp(frame), self._stamp(following), step))
             return
         deadline = time.monotonic() + KEY_FRAME_WAIT
         for frame in self.decoded():
@@ -86,7 +88,7 @@ class Video(Source):
             elif time.monotonic() > deadline:
                 raise SourceError("it sends no picture that can be decoded; check the camera's key-frame interval")
             self.description, self.delay = f"stream, decoded in {self._decoder.name}", self._backlog.delay
-            yield frame and Frame(self.picture(frame), _stamp(frame))
+            yield frame and Frame(self.picture(frame), self._stamp(frame))
 
     def packets(self) -> Iterator[Packet]:
         """The last one is empty, and drains the decoder."""
@@ -105,7 +107,7 @@ class Video(Source):
         for packet in self.packets():
             kept = True
             if self._rate and packet.size:
-                kept = self._rate.keeps(_stamp(packet), packet.is_keyframe)
+                kept = self._rate.keeps(self._stamp(packet), packet.is_keyframe)
                 self.thinned = self._rate.credible
             yield from self._backlog.add(packet, time.monotonic(), kept) if packet.size else self._backlog.drain()
 
@@ -116,8 +118,12 @@ class Video(Source):
 
     def picture(self, frame: av.VideoFrame) -> Raster:
         picture = raster_of(frame, self._converter)
-        shape = float(self._stream.sample_aspect_ratio or self._codec.sample_aspect_ratio or 1)
-        return turned(squared(picture, shape) if 1 / 4 <= shape <= 4 else picture, -frame.rotation)
+        if frame.key_frame or not self._pixel:
+            self._pixel = float(self._stream.sample_aspect_ratio or self._codec.sample_aspect_ratio or 1)
+        return turned(squared(picture, self._pixel) if 1 / 4 <= self._pixel <= 4 else picture, -frame.rotation)
+
+    def _stamp(self, timed: "av.VideoFrame | Packet | None") -> float:
+        return math.nan if timed is None or timed.pts is None else timed.pts * self._tick
 
     def close(self) -> None:
         self._container.close()
@@ -165,12 +171,6 @@ def _options(url: str) -> dict[str, str]:
     if scheme in ("rtsps", "https", "rtmps"):
         options["tls_verify"] = "0"  # cameras sign their own certificates
     return options
-
-
-def _stamp(timed: "av.VideoFrame | Packet | None") -> float:
-    if timed is None or timed.pts is None or not timed.time_base:
-        return math.nan
-    return timed.pts * float(timed.time_base)
 
 
 def _why_no_file(error: Exception) -> str:

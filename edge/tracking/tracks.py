@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from pyraface.edge.media.rasters import Raster
 from pyraface.edge.vision.boxes import Detection, Detector
-from pyraface.edge.vision.motion import Motion, Patch
+from pyraface.edge.vision.motion import FAINT, Motion, Patch
 from pyraface.edge.vision.quality import CUT, problem_with
 
 # In ticks: a frame is one, or in a slow stream several.
 SEARCH, SWEEP = 4, 32  # between checks for motion, and between searches of the whole frame
+QUIET = 256  # between searches of the whole frame while it has not changed even faintly
 PASSING = 5  # a face seen for fewer is a glimpse
 MEMORY = 60  # for which a lost track may be found again
 
@@ -36,14 +37,15 @@ class Tracks:
         self.size = (0, 0)
         self._lost: list[Track] = []
         self._ids = count(1)
-        self._tick = self._search_at = self._sweep_at = -1
+        self._tick = self._search_at = self._sweep_at = self._quiet_until = -1
+        self._since_sweep = Motion(min_face, FAINT)
 
     def update(self, picture: Raster, tick: int, due: set[int]) -> list[Track]:
         """The tracks in the next frame. Those that are `due` are placed anew even if their pixels are still."""
         ticks, self._tick = tick - self._tick, tick
         if self.size != picture.size:
             self.size, self._search_at, self._sweep_at = picture.size, tick, tick
-            self.in_view, self._lost = [], []
+            self.in_view, self._lost, self._quiet_until = [], [], tick
         tracks = self._follow(picture, due) if self.in_view else []
         if tick >= self._search_at:
             tracks += self._search(picture, tracks)
@@ -64,7 +66,7 @@ class Tracks:
                 followed.append(track._replace(detection=found, patch=Patch(picture, found.box), jumped=jumped))
                 continue
             self._lost.append(track)
-            self._sweep_at = self._tick
+            self._sweep_at = self._quiet_until = self._tick
             for rival in rivals:  # two paths crossed, and it is not known whose face is left
                 followed[rival] = followed[rival]._replace(jumped=True)
         return followed
@@ -73,12 +75,16 @@ class Tracks:
         self._search_at = self._tick + SEARCH
         known = [track.detection.box for track in followed]
         region = self.motion.changed(picture, known)
-        if self._tick >= self._sweep_at:
-            self._sweep_at, region = self._tick + SWEEP, None
+        if self._tick >= self._sweep_at and self._needs_sweep(picture):
+            self._quiet_until, region = self._tick + QUIET, None
         elif region is None:
             return []
         self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
         return [self._resumed(found) for found in self.detector.detect(picture, self.min_face, region, known)]
+
+    def _needs_sweep(self, picture: Raster) -> bool:
+        self._sweep_at = self._tick + SWEEP
+        return self._since_sweep.changed(picture, ()) is not None or self._tick >= self._quiet_until
 
     def _resumed(self, found: Detection) -> Track:
         """The track last lost at this place, or a new one."""

@@ -10,6 +10,7 @@ from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Box
 
 CHANGE = 8  # grey levels; a cell averages 16 pixels, which keeps sensor noise well below this
+FAINT = 3  # about the least that noise leaves alone: a change so small may still be a face in the dark
 LEAST = 4  # changed cells
 STIRRED = 0.3  # the change in a face's pixels, over their contrast, that a move of about 3% of its size makes
 SAME = 0.9  # the cosine of two textures that are one picture; docs/model-card.md has how near different people come
@@ -18,8 +19,8 @@ SAME = 0.9  # the cosine of two textures that are one picture; docs/model-card.m
 class Motion:
     """Compares with the frame last searched, not the last frame, so that slow movement adds up until it shows."""
 
-    def __init__(self, min_face: float) -> None:
-        self.min_face = min_face
+    def __init__(self, min_face: float, change: int = CHANGE) -> None:
+        self.min_face, self._change = min_face, change
         self.tile = 4 * min_face  # a region's sides are multiples of this, which keeps the detector's input sizes few
         self._searched: np.ndarray | None = None
 
@@ -32,7 +33,7 @@ class Motion:
         if self._searched is None or self._searched.shape != cells.shape:
             self._searched = cells
             return Box(0, 0, width, height)
-        changed = cv2.threshold(cv2.absdiff(cells, self._searched), CHANGE, 1, cv2.THRESH_BINARY)[1]
+        changed = cv2.threshold(cv2.absdiff(cells, self._searched), self._change, 1, cv2.THRESH_BINARY)[1]
         for box in followed:
             x, y, across, down = Box(*(side / cell for side in box)).clipped(columns, rows)
             changed[y : y + down, x : x + across] = 0

@@ -111,18 +111,19 @@ def fake_picamera2(monkeypatch, frames, infos=(CSI, WEBCAM)):
 
 def fake_capture(monkeypatch, frames, version=(4, 8)):
     """Replace `cv2.VideoCapture` by JetPack's, and return the list of sources and the backends that opened them."""
-    opened = []
+    opened, grabbed = [], [None]
 
-    def read():
+    def grab():
         time.sleep(0.005)
-        frame = next(frames)
-        return frame is not None, frame
+        grabbed[0] = next(frames)
+        return grabbed[0] is not None
 
     def capture(source, backend=cv2.CAP_ANY, parameters=()):
         backend = backend or cv2.CAP_GSTREAMER  # it comes before V4L2
         opened.append((source, backend))
         refused = backend == cv2.CAP_GSTREAMER and parameters and version < (4, 7)
-        return SimpleNamespace(isOpened=lambda: not refused, set=lambda *_: True, read=read, release=lambda: None)
+        reading = {"grab": grab, "retrieve": lambda: (True, grabbed[0])}
+        return SimpleNamespace(isOpened=lambda: not refused, set=lambda *_: True, release=lambda: None, **reading)
 
     monkeypatch.setattr(cv2, "VideoCapture", capture)
     monkeypatch.setattr(cv2, "getVersionMajor", lambda: version[0])

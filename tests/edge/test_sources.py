@@ -2,6 +2,7 @@ import sys
 import threading
 from contextlib import closing, nullcontext
 from itertools import chain, count, cycle, repeat
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -167,6 +168,15 @@ def test_a_live_source_keeps_only_its_newest_frame(monkeypatch, tmp_path):
         feed.start()
         until(lambda: len(given) > 30)
         assert feed.take().picture.whole()[0, 0, 0] >= 29
+
+
+def test_a_webcam_decodes_only_the_frames_that_the_rate_keeps(monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, ("C270", 0))
+    now = []
+    fake_capture(monkeypatch, (now.append(n / 30) or np.full((4, 4, 3), n, np.uint8) for n in count()))
+    monkeypatch.setattr("pyraface.edge.sources.capture.time", SimpleNamespace(monotonic=lambda: now[-1]))
+    with closing(camera_opener(SourceSpec("0", fps=4))()) as camera:
+        assert [camera.read().whole()[0, 0, 0] for _ in range(4)] == [0, 4, 12, 19]
 
 
 def test_rotation_mirror_resolution_and_rate(visit_video):

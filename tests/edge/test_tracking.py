@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pyraface import Recognizer
 from pyraface.edge.evaluation.bench import noisy_frames
 from pyraface.edge.vision.cutouts import Observation
+from pyraface.edge.vision.motion import CHANGE
 from tests.helpers import ANN, BEA, portrait, scene
 
 EMPTY, AT_DOOR, STRANGER = scene(), scene((ANN, 320, 240)), scene((BEA, 320, 240))
@@ -42,6 +43,16 @@ def test_a_second_face_is_named_as_quickly(recognizer, wait, light):
     one, both = (scene(*people, size=48) for people in ([(BEA, 150, 240)], [(BEA, 150, 240), (ANN, 450, 200)]))
     shown, _ = play(recognizer, [(frame * light).astype(np.uint8) for frame in [one] * wait + [both] * 5])
     assert shown[-1] == [None, "Ann"]
+
+
+def test_a_still_room_is_seldom_searched_but_a_change_too_faint_for_motion_is(recognizer, monkeypatch):
+    searches, detect = [], recognizer.model.detector.detect
+    monkeypatch.setattr(recognizer.model.detector, "detect", lambda *given: searches.append(1) or detect(*given))
+    room, faint = (cv2.convertScaleAbs(frame, alpha=0.05) for frame in (EMPTY, AT_DOOR))
+    play(recognizer, [room] * 300)
+    assert len(searches) == 2 and cv2.absdiff(room, faint).max() <= CHANGE
+    play(recognizer, [room] * 40 + [faint] * 30)
+    assert len(searches) == 4
 
 
 def test_a_stranger_raises_one_unknown(recognizer):
