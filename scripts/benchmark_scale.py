@@ -14,15 +14,13 @@ import psutil
 
 from pyraface.edge.evaluation.bench import cpu_milliseconds
 from pyraface.edge.media.albums import list_people
-from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.store.backups import back_up
 from pyraface.edge.vectors import unit
-from pyraface.edge.vision.parallel import WORKERS
-from scripts.benchmark import freed, video_milliseconds
+from scripts.benchmark_peers import freed, video_milliseconds
 from scripts.data import DATA, ROOT, YUNET, clips, write_visits
+from scripts.processes import BIN, peak_megabytes
 
-BIN = Path(sys.executable).parent
 CLIP = DATA / "clips/c/book.mkv"
 
 
@@ -32,11 +30,6 @@ def seconds(*command: object) -> float:
     return time.perf_counter() - start
 
 
-def peak_megabytes(process: subprocess.Popen) -> float:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def start_up(title: str, *command: object) -> None:
     firsts = []
     for attempt in range(5):
@@ -44,7 +37,7 @@ def start_up(title: str, *command: object) -> None:
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             process.stdout.readline()
             firsts.append(time.perf_counter() - start)
-            time.sleep(0.5 * (attempt == 4))
+            time.sleep(3 * (attempt == 4))
             peak = peak_megabytes(process)
             process.kill()
     print(f"{title}: first result after {np.median(firsts):.2f} s; peak memory {peak:.0f} MB")
@@ -72,31 +65,25 @@ def larger_inputs() -> None:
                 f"{title} ({len(recognizer.identify(frames[0]))} found):",
                 "identify {:.2f} ms, track {:.2f} ms".format(*times),
             )
-    vectors = unit(np.random.default_rng(0).standard_normal((10_000, 256), np.float32))
-    with Recognizer(gallery=":memory:") as recognizer:
-        for number, vector in enumerate(vectors):
-            recognizer.gallery.add(str(number), [(clip[0][:8, :8], vector)], recognizer.roster.embedder)
-        back_up(recognizer.gallery, Path("large.db"))
-        match = cpu_milliseconds(recognizer.roster.matcher().match, vectors[:20])
-        print(
-            f"10,000 people: match {match:.2f} ms, identify {cpu_milliseconds(recognizer.identify, clip[::6]):.2f} ms"
-        )
-    start_up("10,000 people", BIN / "edge-run", "--source", CLIP, "--loop", "--gallery", "large.db")
 
 
-def folders() -> None:
-    noise = np.random.default_rng(0).integers(0, 8, (3000, 4000, 3), np.uint8)
-    for name, own in clips().items():
-        Path("large", name).mkdir(parents=True)
-        for number, frame in enumerate(own[0][:48:6]):
-            cv2.imwrite(f"large/{name}/{number}.jpg", cv2.add(cv2.resize(frame, (4000, 3000)), noise))
-    files = list(Path("large").glob("*/*"))
-    decoding = cpu_milliseconds(read_picture, files) * len(files) / 1000 / WORKERS
-    times = seconds("enroll", "large", "--gallery", "folder.db"), seconds("identify", "large", "--gallery", "folder.db")
-    print(
-        f"{len(files)} 12-megapixel JPEGs on {WORKERS} cores: decoding {decoding:.1f} s,",
-        "enroll {:.1f} s, identify {:.1f} s".format(*times),
-    )
+def galleries(folder: Path) -> None:
+    """The clip's person among made-up others: what a photo costs, and `edge-run` on 640x480 video."""
+    clip = clips()["c"][1]
+    for size in (10, 10_000):
+        with Recognizer(gallery=":memory:") as recognizer:
+            recognizer.enroll("c", clip[0])
+            vectors = unit(np.random.default_rng(0).standard_normal((size - 1, 256), np.float32))
+            for number, vector in enumerate(vectors):
+                recognizer.gallery.add(str(number), [(clip[0][:8, :8], vector)], recognizer.roster.embedder)
+            back_up(recognizer.gallery, gallery := folder / f"{size}.db")
+            match = cpu_milliseconds(recognizer.roster.matcher().match, vectors[:9])
+            photo = cpu_milliseconds(recognizer.identify, clip[::6])
+        print(f"{size:,} people: match {match:.2f} ms, identify {photo:.2f} ms")
+        start_up("  edge-run at 640x480", BIN / "edge-run", "--source", CLIP, "--loop", "--gallery", gallery)
+
+
+def training() -> None:
     for name, items in list(list_people(DATA / "pointing04.zip")[0].items())[:10]:
         Path("family", name).mkdir(parents=True)
         for number, item in enumerate(items[:40:2]):
@@ -118,12 +105,12 @@ def main() -> None:
         os.environ["PYRAFACE_HOME"] = folder
         seconds("enroll", "--name", "c", DATA / "clips/c/learn.mkv")
         print(f"--help: {min(seconds('--help') for _ in range(3)):.2f} s")
-        start_up("edge-run", BIN / "edge-run", "--source", CLIP, "--loop")
         if arguments.sface:
             sface = freed(arguments.sface, Path(folder), any_size=False)
             start_up("OpenCV YuNet + SFace", sys.executable, ROOT / "scripts/peers.py", YUNET, sface, CLIP)
         larger_inputs()
-        folders()
+        galleries(Path(folder))
+        training()
         long_run(arguments.frames)
 
 

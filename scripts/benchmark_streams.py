@@ -1,0 +1,132 @@
+"""The whole of `edge-run` on files and RTSP streams, against a process in which OpenCV only reads the same frames."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import av
+import numpy as np
+
+from pyraface import Recognizer
+from scripts.data import clips
+from scripts.footage import FPS, GOP, HD, HEVC, PERSON, SMALL, UHD, film, repeated
+from scripts.processes import BIN, cpu_seconds, cpu_seconds_so_far, peak_megabytes
+from scripts.servers import rtsp_server
+
+ROUNDS = 3
+READ = """
+import sys, cv2
+cv2.setNumThreads(1)
+captures = [cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1]) for name in sys.argv[1:]]
+while all([capture.read()[0] for capture in captures]):
+    pass
+"""
+PRESENT = range(GOP)
+# The title, the coding, the frames with someone in them, how many cameras, the key-frame intervals timed, and options.
+ROWS = [
+    ("empty", HD, range(0), 1, 5, ()),
+    ("with a person", HD, PRESENT, 1, 5, ()),
+    ("with a person, --fps 5", HD, PRESENT, 1, 5, ("--fps", 5)),
+    ("empty, --fps 0.5", HD, range(0), 1, 5, ("--fps", 0.5)),
+    ("four cameras, empty", HD, range(0), 4, 1, ()),
+    ("four cameras, a person in each", HD, PRESENT, 4, 1, ()),
+    ("empty", HEVC, range(0), 1, 3, ()),
+    ("with a person", HEVC, PRESENT, 1, 3, ()),
+    ("empty", UHD, range(0), 1, 1, ()),
+    ("with a person", UHD, PRESENT, 1, 1, ()),
+]
+
+
+def edge_run(folder: Path) -> list[object]:
+    """With the person enrolled from another clip."""
+    with Recognizer(gallery=folder / "person.db") as recognizer:
+        recognizer.enroll(PERSON, clips()[PERSON][1][0])
+    return [BIN / "edge-run", "--json", "--gallery", folder / "person.db"]
+
+
+def show(title: str, ours: float, theirs: float) -> None:
+    print(f"{title:52}{ours:9.2f}{theirs:9.2f}{ours / theirs:7.2f}", flush=True)
+
+
+def files(folder: Path, cache: Path) -> None:
+    """A process's start is taken off, by timing one key-frame interval too."""
+    print(f"{'CPU ms a frame, from files':52}{'edge-run':>9}{'OpenCV':>9}{'ratio':>7}")
+    command = edge_run(folder)
+    for title, coding, present, cameras, laps, options in ROWS:
+        short = film(cache, coding, present)
+
+        def seconds(path: Path, cameras: int = cameras, options: tuple = options, named: bool = bool(present)) -> list:
+            ours, events = cpu_seconds(*command, *options, *["--source", path] * cameras)
+            assert (f'"name": "{PERSON}"' in events) == named, events
+            return [ours, cpu_seconds(sys.executable, "-c", READ, *[path] * cameras)[0]]
+
+        long = repeated(short, laps + 1)
+        spent = np.median([np.subtract(seconds(long), seconds(short)) for _ in range(ROUNDS)], axis=0)
+        show(f"{coding.title}, {title}", *(1000 * spent / (laps * GOP * cameras)))
+
+
+def started(opened: ExitStack, *command: object) -> subprocess.Popen:
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    opened.enter_context(process)
+    opened.callback(process.kill)
+    return process
+
+
+def served(opened: ExitStack, folder: Path, *videos: Path) -> list[str]:
+    servers = [rtsp_server(folder, video, "benchmark") for video in videos]
+    for server, _ in servers:
+        opened.enter_context(server)
+    time.sleep(1)  # for the streams to be published
+    return [url for _, url in servers]
+
+
+def live(folder: Path, cache: Path, seconds: float = 10) -> None:
+    """All read one stream at the same time, at its own speed."""
+    videos, command = [film(cache, coding) for coding in (HD, SMALL)], edge_run(folder)
+    with ExitStack() as opened:
+        main, small = served(opened, folder, *videos)
+        processes = [
+            started(opened, *command, "--source", main),
+            started(opened, *command, "--source", main, "--substream", small),
+            started(opened, sys.executable, "-c", READ, main),
+        ]
+        time.sleep(8)
+        before = list(map(cpu_seconds_so_far, processes))
+        time.sleep(seconds)
+        whole, paired, theirs = 1000 * np.subtract(list(map(cpu_seconds_so_far, processes)), before) / seconds / FPS
+        print(f"{'CPU ms a frame, from RTSP':52}")
+        show(f"{HD.title}, empty", whole, theirs)
+        show(f"{HD.title}, empty, with a {SMALL.title} substream", paired, theirs)
+        peaks = map(peak_megabytes, processes)
+        print("their peak memory, MB: {:.0f}, with the substream {:.0f}; OpenCV {:.0f}".format(*peaks))
+
+
+def time_to_name(folder: Path, cache: Path, visits: int = 3) -> None:
+    """Someone appears just before a key frame, when a substream leaves the most to decode."""
+    present, command = range(3 * GOP - 2, 3 * GOP + FPS), edge_run(folder)
+    videos = [film(cache, coding, present, 4 * GOP) for coding in (HD, SMALL)]
+    with av.open(str(videos[0])) as container:
+        ending = [bytes(packet)[-64:] for packet in container.demux()][present.start]
+    with ExitStack() as opened:
+        small, main = served(opened, folder, *videos[::-1])
+        names: dict[str, list[float]] = {"alone": [], "with a substream": []}
+        for times, options in zip(names.values(), ((), ("--substream", small))):
+            process = started(opened, *command, "--source", main, *options)
+            threading.Thread(target=_note_names, args=(process, times), daemon=True).start()
+        appeared = []
+        with av.open(main, options={"rtsp_transport": "tcp"}) as container:
+            for packet in container.demux():
+                appeared += [time.monotonic()] * bytes(packet).endswith(ending)
+                if len(appeared) == visits and time.monotonic() > appeared[-1] + 2:
+                    break
+    for title, times in names.items():
+        delays = [f"{1000 * (at - began):.0f}" for began in appeared for at in times if 0 < at - began < 2]
+        print(f"ms from a face's first packet to its name, {HD.title} {title}: {', '.join(delays)} ({visits} visits)")
+
+
+def _note_names(process: subprocess.Popen, times: list[float]) -> None:
+    times.extend(time.monotonic() for line in process.stdout if json.loads(line)["event"] == "recognized")
