@@ -18,10 +18,8 @@ from pyraface.edge.recognizer import Recognizer
 from pyraface.edge.store.backups import back_up
 from pyraface.edge.vectors import unit
 from scripts.benchmark_peers import freed, video_milliseconds
-from scripts.data import DATA, ROOT, YUNET, clips, write_visits
+from scripts.data import CLIP, DATA, ROOT, YUNET, clips, write_visits
 from scripts.processes import BIN, peak_megabytes
-
-CLIP = DATA / "clips/c/book.mkv"
 
 
 def seconds(*command: object) -> float:

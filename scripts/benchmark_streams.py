@@ -12,12 +12,14 @@ import av
 import numpy as np
 
 from pyraface import Recognizer
-from scripts.data import clips
+from scripts.data import CLIP, clips
 from scripts.footage import FPS, GOP, HD, HEVC, PERSON, SMALL, UHD, film, repeated
 from scripts.processes import BIN, cpu_seconds, cpu_seconds_so_far, peak_megabytes
 from scripts.servers import rtsp_server
 
 ROUNDS = 3
+SETTLING = 7.0  # seconds for a process to start, meet a key frame, and let its main stream sleep
+LATEST = 4.0  # seconds for which a name is awaited
 READ = """
 import sys, cv2
 cv2.setNumThreads(1)
@@ -42,10 +44,12 @@ ROWS = [
 
 
 def edge_run(folder: Path) -> list[object]:
-    """With the person enrolled from another clip."""
+    """With the person enrolled from another clip. It is run once, which compiles its bytecode."""
     with Recognizer(gallery=folder / "person.db") as recognizer:
         recognizer.enroll(PERSON, clips()[PERSON][1][0])
-    return [BIN / "edge-run", "--json", "--gallery", folder / "person.db"]
+    command = [BIN / "edge-run", "--json", "--gallery", folder / "person.db"]
+    cpu_seconds(*command, "--source", CLIP)
+    return command
 
 
 def show(title: str, ours: float, theirs: float) -> None:
@@ -84,48 +88,49 @@ def served(opened: ExitStack, folder: Path, *videos: Path) -> list[str]:
     return [url for _, url in servers]
 
 
-def live(folder: Path, cache: Path, seconds: float = 10) -> None:
-    """All read one stream at the same time, at its own speed."""
+def live(folder: Path, cache: Path, seconds: float = 3 * GOP / FPS) -> None:
+    """Each reads the stream in turn, at its own speed."""
     videos, command = [film(cache, coding) for coding in (HD, SMALL)], edge_run(folder)
+
+    def cost(*command: object) -> tuple[float, float]:
+        with ExitStack() as running:
+            process = started(running, *command)
+            time.sleep(SETTLING)
+            before = cpu_seconds_so_far(process)
+            time.sleep(seconds)
+            return 1000 * (cpu_seconds_so_far(process) - before) / seconds / FPS, peak_megabytes(process)
+
     with ExitStack() as opened:
         main, small = served(opened, folder, *videos)
-        processes = [
-            started(opened, *command, "--source", main),
-            started(opened, *command, "--source", main, "--substream", small),
-            started(opened, sys.executable, "-c", READ, main),
-        ]
-        time.sleep(8)
-        before = list(map(cpu_seconds_so_far, processes))
-        time.sleep(seconds)
-        whole, paired, theirs = 1000 * np.subtract(list(map(cpu_seconds_so_far, processes)), before) / seconds / FPS
-        print(f"{'CPU ms a frame, from RTSP':52}")
-        show(f"{HD.title}, empty", whole, theirs)
-        show(f"{HD.title}, empty, with a {SMALL.title} substream", paired, theirs)
-        peaks = map(peak_megabytes, processes)
-        print("their peak memory, MB: {:.0f}, with the substream {:.0f}; OpenCV {:.0f}".format(*peaks))
+        (whole, theirs, paired), peaks = zip(
+            cost(*command, "--source", main),
+            cost(sys.executable, "-c", READ, main),
+            cost(*command, "--source", main, "--substream", small),
+        )
+    print("CPU ms a frame, from RTSP")
+    show(f"{HD.title}, empty", whole, theirs)
+    show(f"{HD.title}, empty, with a {SMALL.title} substream", paired, theirs)
+    print("peak memory, MB: edge-run {:.0f}, OpenCV {:.0f}, edge-run with the substream {:.0f}".format(*peaks))
 
 
-def time_to_name(folder: Path, cache: Path, visits: int = 3) -> None:
+def time_to_name(folder: Path, cache: Path, visits: int = 2) -> None:
     """Someone appears just before a key frame, when a substream leaves the most to decode."""
     present, command = range(3 * GOP - 2, 3 * GOP + FPS), edge_run(folder)
     videos = [film(cache, coding, present, 4 * GOP) for coding in (HD, SMALL)]
     with av.open(str(videos[0])) as container:
         ending = [bytes(packet)[-64:] for packet in container.demux()][present.start]
-    with ExitStack() as opened:
-        small, main = served(opened, folder, *videos[::-1])
-        names: dict[str, list[float]] = {"alone": [], "with a substream": []}
-        for times, options in zip(names.values(), ((), ("--substream", small))):
-            process = started(opened, *command, "--source", main, *options)
-            threading.Thread(target=_note_names, args=(process, times), daemon=True).start()
-        appeared = []
-        with av.open(main, options={"rtsp_transport": "tcp"}) as container:
-            for packet in container.demux():
+    for paired in (False, True):
+        appeared, named = [], []
+        with ExitStack() as opened:
+            small, main = served(opened, folder, *videos[::-1])
+            process = started(opened, *command, "--source", main, *["--substream", small] * paired)
+            threading.Thread(target=_note_names, args=(process, named), daemon=True).start()
+            for packet in opened.enter_context(av.open(main, options={"rtsp_transport": "tcp"})).demux():
                 appeared += [time.monotonic()] * bytes(packet).endswith(ending)
-                if len(appeared) == visits and time.monotonic() > appeared[-1] + 2:
+                if len(appeared) == visits and (len(named) == visits or time.monotonic() > appeared[-1] + LATEST):
                     break
-    for title, times in names.items():
-        delays = [f"{1000 * (at - began):.0f}" for began in appeared for at in times if 0 < at - began < 2]
-        print(f"ms from a face's first packet to its name, {HD.title} {title}: {', '.join(delays)} ({visits} visits)")
+        delays = (next((f"{1000 * (t - at):.0f}" for t in named if 0 < t - at < LATEST), "lost") for at in appeared)
+        print(f"ms from a face's first packet to its name, {HD.title}{', substream' * paired}: {', '.join(delays)}")
 
 
 def _note_names(process: subprocess.Popen, times: list[float]) -> None:

@@ -16,6 +16,7 @@ from pyraface.edge.sources.sampling import spread_frames
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("PYRAFACE_DATA") or ROOT.parent / "shared").resolve()
 DATA, MODELS = SHARED / "data", SHARED / "models"
+CLIP = DATA / "clips/c/book.mkv"
 YUNET = MODELS / "face_detection_yunet_2023mar.onnx"
 REID = MODELS / "face-reidentification-retail-0095.onnx"
 

@@ -31,11 +31,11 @@ class Decoder:
     def decode(self, packet: "Packet | None", wanted: bool = True) -> list[av.VideoFrame]:
         """A packet that is not wanted is decoded only if other frames refer to it."""
         if self._trial is None or packet is None:
-            return self._decoded(packet, wanted) or []
-        if not (self._trial or packet.is_keyframe):
-            return []
+            return _decoded(self._context, packet, wanted) or []
+        if not (self._trial or packet.is_keyframe):  # some streams mark none, and software can do without
+            return _decoded(self._software, packet, wanted) or []
         self._trial.append(packet)
-        frames = self._decoded(packet, wanted=True)
+        frames = _decoded(self._context, packet, wanted=True)
         if frames is None or (not frames and len(self._trial) >= TRIAL):
             packets = self._trial
             self._take_next()
@@ -52,12 +52,13 @@ class Decoder:
         self.name, self._context = next(self._others, (SOFTWARE, self._software))
         self._trial = None if self.name == SOFTWARE else []
 
-    def _decoded(self, packet: "Packet | None", wanted: bool) -> list[av.VideoFrame] | None:
-        self._context.skip_frame = "DEFAULT" if wanted else "NONREF"
-        try:
-            return self._context.decode(packet)
-        except av.FFmpegError:  # a damaged packet spoils the frames up to the next key frame, and no more
-            return None
+
+def _decoded(context: VideoCodecContext, packet: "Packet | None", wanted: bool) -> list[av.VideoFrame] | None:
+    context.skip_frame = "DEFAULT" if wanted else "NONREF"
+    try:
+        return context.decode(packet)
+    except av.FFmpegError:  # a damaged packet spoils the frames up to the next key frame, and no more
+        return None
 
 
 def _in_hardware(software: VideoCodecContext) -> Iterator[tuple[str, VideoCodecContext]]:

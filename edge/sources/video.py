@@ -10,6 +10,7 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
+from pyraface.edge.cores import CORES
 from pyraface.edge.media.containers import is_still, open_container, video_in
 from pyraface.edge.media.frames import raster_of
 from pyraface.edge.media.rasters import Raster, squared, turned
@@ -67,7 +68,7 @@ class Video(Source):
         if 0 < self._codec.width <= 1000 or self.still or (fps and self.noisy):  # threads repay only long, large runs
             self._codec.thread_count = 1
         else:  # each beyond the first delays the picture by a frame
-            self._codec.thread_count = 0 if self.finite else 2
+            self._codec.thread_count = 0 if self.finite else min(CORES, 2)
         self._decoder = Decoder(self._codec, hardware and not (self.finite or self.noisy))
         self._backlog = Backlog(self._decoder, Demand() if self.finite or demand is None else demand)
         self._rate = PacketRate(fps) if fps else None

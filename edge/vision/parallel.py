@@ -1,15 +1,15 @@
 """Work on many pictures, spread over the cores."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from pyraface.edge.cores import CORES
 from pyraface.edge.vision.model import Model
 
-WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+WORKERS = min(CORES, 8)
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")

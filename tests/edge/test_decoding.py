@@ -61,7 +61,8 @@ def woken(path, change):
         for number, packet in enumerate(packet for packet in container.demux() if packet.size):
             change(demand, number)
             frames += filter(None, held.add(packet, number / 25 * 0.999, True))
-        return {round(25 * frame.time): frame.to_ndarray() for frame in (*frames, *held.drain())}
+        tick = container.streams.video[0].time_base
+        return {round(25 * frame.pts * float(tick)): frame.to_ndarray() for frame in (*frames, *held.drain())}
 
 
 @pytest.mark.parametrize("coding", [CAMERA, OPEN_GOP, {"codec": "libx265"}], ids=["camera", "open", "H.265"])
@@ -107,3 +108,11 @@ def test_a_stream_takes_the_first_hardware_that_works_and_loses_no_frame(hardwar
     assert video.description == f"stream, decoded in {name}" and next(decoders_in_use()) == ("H.264", name)
     assert all(np.abs(a.picture.whole() - b.picture.whole().astype(int)).max() < 3 for a, b in zip(frames, expected))
     assert len(frames) == 45
+
+
+def test_a_stream_that_marks_no_key_frame_does_not_wait_for_hardware(monkeypatch):
+    with av.open(encode("a.ts", PANNING[:5], **CAMERA)) as container:
+        fake_hardware(monkeypatch, working=["cuda"])
+        decoder, packet = Decoder(container.streams.video[0].codec_context, True), next(container.demux())
+        packet.is_keyframe = False
+        assert len(decoder.decode(packet)) == 1
