@@ -23,9 +23,9 @@ _MIRROR = np.array((1, 1, 1, -1, 1, 1), np.float32)[:, None, None]
 
 
 class Spot(NamedTuple):
-    """A square in a picture."""
+    """A square in a scene."""
 
-    picture: np.ndarray
+    scene: Scene
     centre: complex
     size: float
     roll: float
@@ -50,14 +50,20 @@ class Sampler:
     def scene(self, rng: np.random.Generator) -> Scene:
         return self.scenes[np.searchsorted(self._scenes, rng.random() * self._scenes[-1])]
 
-    def patch(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A crop for the proposer, and for each cell: is a face, the two losses' weights, and the box outputs."""
+    def patch(self, rng: np.random.Generator, spot: Spot | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """A crop for the proposer, and for each cell: is a face, the two losses' weights, and the box outputs.
+
+        With a `spot`, the crop shows that as it would a face.
+        """
         roll = _tilt(rng) if rng.random() < 0.35 else 0.0
         face = None
-        if rng.random() < 0.65:
+        if spot is None and rng.random() < 0.65:
             scene, face = self.face(rng)
-            zoom = face.box.size / min(12.5 * 5.5 ** (rng.random() ** 1.4), 1.5 * face.box.size)
-            centre = face.box.centre + complex(*rng.uniform(-36, 36, 2)) * zoom
+            spot = Spot(scene, face.box.centre, face.box.size, 0.0)
+        if spot:
+            scene, roll = spot.scene, roll + spot.roll
+            zoom = spot.size / min(12.5 * 5.5 ** (rng.random() ** 1.4), 1.5 * spot.size)
+            centre = spot.centre + complex(*rng.uniform(-36, 36, 2)) * zoom
         else:
             scene, zoom = self.scene(rng), 0.7 * 5 ** rng.random()
             centre = complex(*(rng.uniform(0.15, 0.85, 2) * scene.picture.shape[1::-1]))
@@ -84,7 +90,7 @@ class Sampler:
         right, down, growth, tilt = rng.normal(0, 1, 4).clip(-2.3, 2.3) * ((0.1, 0.1, 0.15, 0) if loose else 0.05)
         roll = _tilt(rng) if loose else tilt + (0.0 if np.isnan(face.landmarks).any() else face.roll)
         centre, size = face.box.centre + complex(right, down) * face.box.size, face.box.size * math.exp(growth)
-        crop = self._crop(Spot(scene.picture, centre, size, roll), rng)
+        crop = self._crop(Spot(scene, centre, size, roll), rng)
         points = np.append(face.box.centre, face.landmarks[:, 0] + 1j * face.landmarks[:, 1]) - centre
         points /= cmath.rect(size * cascade.CONTEXT * cascade.REACH, roll)
         if rng.random() < 0.5:
@@ -95,7 +101,7 @@ class Sampler:
     def negative(self, spot: Spot, rng: np.random.Generator) -> np.ndarray:
         right, down, growth, tilt = rng.normal(0, (0.07, 0.07, 0.12, 0.25)) * rng.random()
         centre = spot.centre + complex(right, down) * spot.size
-        crop = self._crop(Spot(spot.picture, centre, spot.size * math.exp(growth), spot.roll + tilt), rng)
+        crop = self._crop(Spot(spot.scene, centre, spot.size * math.exp(growth), spot.roll + tilt), rng)
         return cv2.flip(crop, 1) if rng.random() < 0.5 else crop
 
     def _backdrop(self, rng: np.random.Generator) -> np.ndarray:
@@ -110,7 +116,8 @@ class Sampler:
 
     def _crop(self, spot: Spot, rng: np.random.Generator) -> np.ndarray:
         """Faces and other things are spoilt alike, so that the spoiling does not tell them apart."""
-        picture, centre, size, roll = spot
+        scene, centre, size, roll = spot
+        picture = scene.picture
         if rng.random() < 0.15:  # cut by the picture's edge
             reach = rng.uniform(0.3, 1.2, 4) * size
             edges = Box(centre.real - reach[0], centre.imag - reach[1], *(reach[:2] + reach[2:]))

@@ -1,4 +1,4 @@
-"""What is not a face and looks like one to the proposer: the refiner's negatives."""
+"""What is not a face and looks like one to the proposer: what both networks then learn from."""
 
 import cmath
 
@@ -36,7 +36,7 @@ def mistakes(proposer: nn.Module, sampler: Sampler, views: int) -> tuple[list[Sp
             square = Box.around(centre, size, size)
             inside = 0 < centre.real < width and 0 < centre.imag < height
             if inside and not any(square.iou(face.box) > 0.12 for face in scene.faces):
-                spots.append(Spot(scene.picture, centre, size, roll))
+                spots.append(Spot(scene, centre, size, roll))
                 odds.append(logit)
     if not spots:
         raise PyrafaceError("the scenes hold nothing but faces; add some with bodies, rooms and streets")
