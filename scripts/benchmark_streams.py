@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from functools import cache as memoised
 from pathlib import Path
 
 import av
@@ -13,7 +14,7 @@ import numpy as np
 
 from pyraface import Recognizer
 from scripts.data import CLIP, clips
-from scripts.footage import FPS, GOP, HD, HEVC, PERSON, SMALL, UHD, film, repeated
+from scripts.footage import FPS, GOP, HD, HEVC, PERSON, SMALL, UHD, Coding, film, repeated
 from scripts.processes import BIN, cpu_seconds, cpu_seconds_so_far, peak_megabytes
 from scripts.servers import rtsp_server
 
@@ -30,16 +31,16 @@ while all([capture.read()[0] for capture in captures]):
 PRESENT = range(GOP)
 # The title, the coding, the frames with someone in them, how many cameras, the key-frame intervals timed, and options.
 ROWS = [
-    ("empty", HD, range(0), 1, 5, ()),
-    ("with a person", HD, PRESENT, 1, 5, ()),
-    ("with a person, --fps 5", HD, PRESENT, 1, 5, ("--fps", 5)),
-    ("empty, --fps 0.5", HD, range(0), 1, 5, ("--fps", 0.5)),
-    ("four cameras, empty", HD, range(0), 4, 1, ()),
-    ("four cameras, a person in each", HD, PRESENT, 4, 1, ()),
-    ("empty", HEVC, range(0), 1, 3, ()),
-    ("with a person", HEVC, PRESENT, 1, 3, ()),
-    ("empty", UHD, range(0), 1, 1, ()),
-    ("with a person", UHD, PRESENT, 1, 1, ()),
+    ("empty", HD, range(0), 1, 6, ()),
+    ("with a person", HD, PRESENT, 1, 6, ()),
+    ("with a person, --fps 5", HD, PRESENT, 1, 6, ("--fps", 5)),
+    ("empty, --fps 0.5", HD, range(0), 1, 6, ("--fps", 0.5)),
+    ("four cameras, empty", HD, range(0), 4, 2, ()),
+    ("four cameras, a person in each", HD, PRESENT, 4, 2, ()),
+    ("empty", HEVC, range(0), 1, 4, ()),
+    ("with a person", HEVC, PRESENT, 1, 4, ()),
+    ("empty", UHD, range(0), 1, 2, ()),
+    ("with a person", UHD, PRESENT, 1, 2, ()),
 ]
 
 
@@ -57,20 +58,23 @@ def show(title: str, ours: float, theirs: float) -> None:
 
 
 def files(folder: Path, cache: Path) -> None:
-    """A process's start is taken off, by timing one key-frame interval too."""
+    """A process's start is taken off, by timing a video of one frame too."""
     print(f"{'CPU ms a frame, from files':52}{'edge-run':>9}{'OpenCV':>9}{'ratio':>7}")
     command = edge_run(folder)
+
+    def seconds(paths: list[Path], options: tuple, named: bool) -> tuple[float, float]:
+        ours, events = cpu_seconds(*command, *options, *(word for path in paths for word in ("--source", path)))
+        assert (f'"name": "{PERSON}"' in events) == named, events
+        return ours, cpu_seconds(sys.executable, "-c", READ, *paths)[0]
+
+    @memoised
+    def start(coding: Coding, cameras: int) -> np.ndarray:
+        return np.median([seconds([film(cache, coding, frames=1)] * cameras, (), False) for _ in range(ROUNDS)], axis=0)
+
     for title, coding, present, cameras, laps, options in ROWS:
-        short = film(cache, coding, present)
-
-        def seconds(path: Path, cameras: int = cameras, options: tuple = options, named: bool = bool(present)) -> list:
-            ours, events = cpu_seconds(*command, *options, *["--source", path] * cameras)
-            assert (f'"name": "{PERSON}"' in events) == named, events
-            return [ours, cpu_seconds(sys.executable, "-c", READ, *[path] * cameras)[0]]
-
-        long = repeated(short, laps + 1)
-        spent = np.median([np.subtract(seconds(long), seconds(short)) for _ in range(ROUNDS)], axis=0)
-        show(f"{coding.title}, {title}", *(1000 * spent / (laps * GOP * cameras)))
+        paths = [repeated(film(cache, coding, present), laps)] * cameras
+        spent = np.median([seconds(paths, options, bool(present)) for _ in range(ROUNDS)], axis=0)
+        show(f"{coding.title}, {title}", *(1000 * (spent - start(coding, cameras)) / ((laps * GOP - 1) * cameras)))
 
 
 def started(opened: ExitStack, *command: object) -> subprocess.Popen:
