@@ -4,7 +4,7 @@ from itertools import count
 from typing import NamedTuple
 
 from pyraface.edge.media.rasters import Raster
-from pyraface.edge.vision.boxes import Detection, Detector
+from pyraface.edge.vision.boxes import Box, Detection, Detector
 from pyraface.edge.vision.motion import FAINT, Motion, Patch
 from pyraface.edge.vision.quality import CUT, problem_with
 
@@ -34,7 +34,7 @@ class Tracks:
     def __init__(self, detector: Detector, min_face: float) -> None:
         self.detector, self.min_face, self.motion = detector, min_face, Motion(min_face)
         self.in_view: list[Track] = []
-        self.size = (0, 0)
+        self.size, self._region = (0, 0), Box(0, 0, 0, 0)
         self._lost: list[Track] = []
         self._ids = count(1)
         self._tick = self._search_at = self._sweep_at = self._quiet_until = -1
@@ -45,7 +45,7 @@ class Tracks:
         ticks, self._tick = tick - self._tick, tick
         if self.size != picture.size:
             self.size, self._search_at, self._sweep_at = picture.size, tick, tick
-            self.in_view, self._lost, self._quiet_until = [], [], tick
+            self.in_view, self._lost, self._quiet_until, self._region = [], [], tick, Box(0, 0, 0, 0)
         tracks = self._follow(picture, due) if self.in_view else []
         if tick >= self._search_at:
             tracks += self._search(picture, tracks)
@@ -79,12 +79,22 @@ class Tracks:
             self._quiet_until, region = self._tick + QUIET, None
         elif region is None:
             return []
+        else:
+            self._region = region = self._steadied(region)
         self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
         return [self._resumed(found) for found in self.detector.detect(picture, self.min_face, region, known)]
 
     def _needs_sweep(self, picture: Raster) -> bool:
         self._sweep_at = self._tick + SWEEP
         return self._since_sweep.changed(picture, ()) is not None or self._tick >= self._quiet_until
+
+    def _steadied(self, region: Box) -> Box:
+        """At the last region's size, unless that is too small or far too large: a new size costs the runtime a plan."""
+        _, _, width, height = self._region
+        if region.width > width or region.height > height or 3 * region.area < self._region.area:
+            return region
+        x, y, *_ = Box.around(region.centre, width, height)
+        return Box(min(max(x, 0), self.size[0] - width) // 1, min(max(y, 0), self.size[1] - height) // 1, width, height)
 
     def _resumed(self, found: Detection) -> Track:
         """The track last lost at this place, or a new one."""
