@@ -17,7 +17,7 @@ from pyraface.export.rounding import refine_rounding
 CALIBRATIONS: dict[str, tuple[str, dict[str, float]]] = {
     "bias-corrected min-max": ("MinMax", {}),
     "min-max": ("MinMax", {}),
-    "99.99th percentile": ("Percentile", {"percentile": 99.99}),
+    "99.999th percentile": ("Percentile", {"CalibPercentile": 99.999}),
     "mean min-max": ("MinMax", {"CalibMovingAverage": True}),
 }
 
