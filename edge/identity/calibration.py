@@ -49,14 +49,6 @@ class Impostors:
     def to_json(self) -> dict[str, Any]:
         return {key: v.round(5).tolist() if isinstance(v, np.ndarray) else v for key, v in asdict(self).items()}
 
-    def expected(self, first: Profiles, second: Profiles) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the tail for every pair. Traits far from any that were fitted must not shrink the tail away."""
-        mean, tail = (first.traits @ form @ second.traits.T for form in (self.mean, self.tail))
-        if self.least_nearness:
-            outside = second.traits[:, 1] <= self.least_nearness
-            mean[:, outside], tail[:, outside] = -1, 0
-        return mean, np.maximum(tail, 0.1)
-
 
 class Likeness(NamedTuple):
     """How much higher than strangers some other people score."""
@@ -99,6 +91,16 @@ class Calibration:
         repeats = 1 + (closeness - (1 + self.genuine) / 2) * 4 / (1 - self.genuine)  # whole from one visit's mean
         return Profiles(directions, weights / lengths, traits, np.minimum(np.maximum(repeats, 0), 1))
 
+    def expected(self, first: Profiles, second: Profiles) -> tuple[np.ndarray, np.ndarray]:
+        """Each population's mean and tail for every pair. Traits far from any fitted must not shrink a tail away."""
+        forms = np.array([(one.mean, one.tail) for one in self.impostors])
+        mean, tail = (first.traits @ forms @ second.traits.T).swapaxes(0, 1)
+        for row, population in enumerate(self.impostors):
+            if population.least_nearness:
+                outside = second.traits[:, 1] <= population.least_nearness
+                mean[row, :, outside], tail[row, :, outside] = -1, 0
+        return mean, np.maximum(tail, 0.1)
+
     def compare(self, first: Profiles, second: Profiles) -> "Comparison":
         return Comparison(self, first, second)
 
@@ -113,7 +115,7 @@ class Calibration:
         count, total, traits = len(people.traits), people.directions.sum(0), people.traits.mean(0)
         pairs, most = count * (count - 1), self.likeness.relatives
         typical = people.rows([0])._replace(traits=traits[None])
-        expected = max(population.expected(typical, typical)[0].item() for population in self.impostors)
+        expected = self.expected(typical, typical)[0].max()
         found = float(scores_of((total @ total - count) / max(pairs, 1))) - expected
         return min(max((pairs * found / max(most, 1e-6) + 4) / (pairs + 4), 0.0), 1.0)
 
@@ -141,15 +143,12 @@ class Comparison:
         self.calibration, self.cosines = calibration, first.directions @ second.directions.T
         self.scores = scores_of(self.cosines)
         self._strengths = first.strengths[:, None], second.strengths
-        self._expected = [population.expected(first, second) for population in calibration.impostors]
+        self._mean, self._tail = calibration.expected(first, second)
 
     def false_match_rate(self, likeness: float | np.ndarray = 0.0) -> np.ndarray:
         """How often different people score as high, if they score `likeness` higher than strangers do."""
-        rates = -np.inf
-        for population, (mean, tail) in zip(self.calibration.impostors, self._expected):
-            normalised = (self.scores - likeness - mean) / tail
-            rates = np.maximum(rates, np.interp(normalised, population.table, _LOG_RATES, left=0))
-        return np.exp(rates)
+        normalised = zip((self.scores - likeness - self._mean) / self._tail, self.calibration.impostors)
+        return np.exp(np.maximum.reduce([np.interp(own, one.table, _LOG_RATES, left=0) for own, one in normalised]))
 
     def log_ratio(self, one_visit: bool = False) -> np.ndarray:
         """The log likelihood ratio of one person against two: two normal curves', as a line through their crossing.
@@ -157,7 +156,7 @@ class Comparison:
         In `one_visit` a face varies half as much, and both sides share the camera and most of their faults.
         """
         genuine, spread, (first, second) = self.calibration.genuine, self.calibration.spread, self._strengths
-        apart, tail = (np.maximum.reduce(parts) for parts in zip(*self._expected))
+        apart, tail = np.maximum.reduce(self._mean), np.maximum.reduce(self._tail)
         scatter, strength = tail / TAIL_SIGMAS, np.minimum(first * second, genuine**-0.5)
         if one_visit:
             genuine = (1 + genuine) / 2

@@ -109,7 +109,7 @@ def assumed(impostors: Impostors, cohort: np.ndarray) -> Calibration:
     """With no photos of one person to fit to, their mean is put halfway from the rarest ten-thousandth to 1."""
     calibration = Calibration([impostors], cohort=cohort)
     some = calibration.profiles(singly(cohort[:200] if len(cohort) else np.ones((1, 1), np.float32)))
-    mean, tail = (float(np.median(part)) for part in impostors.expected(some, some))
+    mean, tail = (float(np.median(part)) for part in calibration.expected(some, some))
     rare = tail * float(impostors.table[np.searchsorted(-RATES, -1.01e-4)])
     likeness = Likeness(*(sigmas * tail / TAIL_SIGMAS for sigmas in LIKENESS))
     return Calibration([impostors], min((1 + math.tanh(mean + rare)) / 2, 0.98), rare / 3, likeness, cohort)
