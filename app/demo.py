@@ -1,4 +1,7 @@
-"""The whole path on two public-domain portraits that dependencies ship: make photos, train, export, run."""
+"""The whole path on two public-domain portraits that dependencies ship: make photos, train, export, run.
+
+The clip is of two pictures, so it is played twice: once with liveness off, to show the naming, and once as by default.
+"""
 
 import logging
 import threading
@@ -43,9 +46,10 @@ def write_photos(portrait: np.ndarray, folder: Path, count: int = 12) -> None:
 
 
 def write_clip(member: np.ndarray, stranger: np.ndarray, path: Path) -> None:
-    """The two slide in from either side, one after the other."""
+    """The two slide in from either side, one after the other, each on a dark-rimmed screen."""
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), FPS, (640, 480))
-    cards = [cv2.resize(member, (256, 300), interpolation=cv2.INTER_AREA), stranger[:300, 96:352]]
+    photos = cv2.resize(member, (232, 272), interpolation=cv2.INTER_AREA), stranger[:272, 108:340]
+    cards = [cv2.copyMakeBorder(photo, 14, 14, 12, 12, cv2.BORDER_CONSTANT, value=(24, 24, 24)) for photo in photos]
     for frame in range(FRAMES):
         picture = np.full((480, 640, 3), 170, np.uint8)
         for card, x in zip(cards, (min(12 * frame - 256, 40), max(1000 - 12 * frame, 344))):
@@ -56,7 +60,8 @@ def write_clip(member: np.ndarray, stranger: np.ndarray, path: Path) -> None:
 
 
 def run_demo(folder: Path, as_json: bool = False) -> None:
-    bundle, clip, video = folder / "demo.pyraface", folder / "clip.mp4", folder / "annotated.mp4"
+    bundle, clip = folder / "demo.pyraface", folder / "clip.mp4"
+    named, refused = folder / "annotated.mp4", folder / "refused.mp4"
     log.info("1. Making photos of %s, and a clip of her and a stranger, in %s", MEMBER, folder)
     member, stranger = portraits()
     write_photos(member, folder / "people" / MEMBER)
@@ -65,9 +70,16 @@ def run_demo(folder: Path, as_json: bool = False) -> None:
     run = train_people(load_dataset(folder / "people"), Recipe("pcnn"), folder / "run")
     log.info("3. Exporting int8 ONNX and TFLite")
     log.info(table(export_run(run, bundle, ExportOptions(int8=True))))
-    log.info("4. Running the clip")
+    log.info("4. Running the clip with liveness off, since it shows portraits and not people")
+    play(clip, bundle, named, as_json, liveness=False)
+    log.info("5. Running it with liveness on, which is the default")
+    play(clip, bundle, refused, as_json, liveness=True)
+    log.info("Wrote %s and %s", named, refused)
+    log.info("Next: `pyraface enroll --name You --camera 0`, then `edge-run --camera 0`")
+
+
+def play(clip: Path, bundle: Path, video: Path, as_json: bool, liveness: bool) -> None:
     (feed,) = open_feeds([SourceSpec(source=str(clip))])
     annotated = VideoFile(video, feed.name, FPS, lambda: feed.time)
-    with Recognizer(bundle, ":memory:") as recognizer, closing(annotated):
+    with Recognizer(bundle, ":memory:", liveness=liveness) as recognizer, closing(annotated):
         runner.run(recognizer, [feed], [Console(as_json), annotated], threading.Event())
-    log.info("Wrote %s. Next: `pyraface enroll --name You --camera 0`, then `edge-run --camera 0`", video)

@@ -23,9 +23,10 @@ log = logging.getLogger(__name__)
 
 
 def name_in(payload: str | bytes | bytearray) -> str | None:
-    """The name in an event's JSON."""
+    """The name in an event's JSON: of the person, or of whom a picture shows."""
     with suppress(ValueError, TypeError, KeyError):
-        if isinstance(name := json.loads(payload)["name"], str):
+        fields = json.loads(payload)
+        if isinstance(name := fields["name"] or fields["resembles"], str):
             return name
     return None
 

@@ -54,11 +54,12 @@ class Recognizer:
         min_face: float = MIN_FACE,
         runtime: str = "auto",
         precision: str = "auto",
+        liveness: bool = True,
     ) -> None:
         if not 16 <= min_face <= 2000:
             raise PyrafaceError(f"the smallest face must be from 16 to 2000 pixels, not {min_face}")
         self.model = Model(Bundle.open(model), runtime, threads, precision)
-        self.min_face = min_face
+        self.min_face, self.liveness = min_face, liveness
         with ExitStack() as opened:
             self.gallery = opened.enter_context(closing(Gallery(gallery)))
             self._start(false_accept_rate, opened)
@@ -135,7 +136,7 @@ class Recognizer:
 
     def new_tracker(self, zone: Zone | None = None) -> Tracker:
         """A tracker for one more stream, which shares this model and these people."""
-        return Tracker(self.model, lambda: self.roster.matcher(wait=False), self.min_face, zone)
+        return Tracker(self.model, lambda: self.roster.matcher(wait=False), self.min_face, zone, self.liveness)
 
     def enroll(self, name: str, photo: Picture, trust: bool = False) -> Enrolment:
         """Add one photo of a person. Raises `UnusableFaceError`, a `ValueError`, where it has no one usable face."""

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+VERDICTS = ("recognized", "unknown", "spoof")  # each visit has one of these events
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
@@ -16,15 +18,16 @@ class Face:
     embedding: np.ndarray = field(repr=False)  # unit length
     problem: str | None = None  # why it is unusable, with the remedy
     track: int | None = None  # the visit, in a stream
+    live: bool | None = None  # in a stream: true on evidence, false for a picture, and None where it cannot be told
 
     def to_json(self) -> dict[str, Any]:
-        fields = {"box": list(self.box), "name": self.name, "score": round(self.score, 3)}
+        fields = {"box": list(self.box), "name": self.name, "score": round(self.score, 3), "live": self.live}
         return fields | ({"problem": self.problem} if self.problem else {})
 
 
 @dataclass(frozen=True, eq=False)
 class Event:
-    kind: str  # recognized, unknown or left; and from a live source, camera_lost and camera_back
+    kind: str  # of a visit: its verdict, perhaps live, then left; of a camera: camera_lost and camera_back
     name: str | None = None
     score: float = 0.0
     track: int | None = None
@@ -36,11 +39,15 @@ class Event:
     time: datetime = field(default_factory=lambda: datetime.now(timezone.utc))  # for `left`, when last seen
     visit: str | None = None  # an id that is never reused
     began: datetime | None = None  # when the visit's face was first seen
+    live: bool | None = None  # true on evidence, false for a picture, and None where it cannot be told
+    resembles: str | None = None  # whom a picture shows, if they are enrolled
 
     def to_json(self) -> dict[str, Any]:
         return {
             "event": self.kind,
             "name": self.name,
+            "live": self.live,
+            "resembles": self.resembles,
             "score": round(self.score, 3),
             "track": self.track,
             "visit": self.visit,

@@ -11,6 +11,7 @@ import onnx
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.vision.cascade import DETECTOR_NETS
+from pyraface.edge.vision.liveness import LIVENESS
 from pyraface.export import gate
 from pyraface.export.graph import for_device
 from pyraface.export.quantise import CALIBRATIONS, quantise
@@ -60,3 +61,13 @@ def replace_detector(bundle: Bundle, folder: Path, int8: bool) -> list[gate.Row]
     }
     held = (run.arrays["scenes"], run.arrays["boxes"], "int8" if int8 else "float")
     return convert(bundle, networks, int8, lambda written: gate.measure_detector(written, *held))
+
+
+def convert_liveness(bundle: Bundle, folder: Path, int8: bool) -> list[gate.Row]:
+    run = Run.load(folder)
+    if run.network != LIVENESS:
+        raise PyrafaceError(f"{folder}: not a liveness network; give a run of `pyraface train liveness`")
+    views, live = run.arrays["views"], run.arrays["live"]
+    networks = {LIVENESS: (to_onnx(run.model, views.shape[1:]), list(views[:200]))}
+    precision = "int8" if int8 else "float"
+    return convert(bundle, networks, int8, lambda written: gate.measure_liveness(written, views, live, precision))

@@ -12,7 +12,7 @@ from pyraface.edge.models.bundle import Bundle, Manifest
 from pyraface.edge.vision.model import Model
 from pyraface.export import gate
 from pyraface.export.convert import convert
-from pyraface.export.pack import add_detector
+from pyraface.export.pack import add_detector, add_liveness
 from pyraface.export.quantise import CALIBRATIONS
 from pyraface.export.strangers import calibrate_bundle, load_strangers
 from pyraface.export.to_onnx import to_onnx
@@ -35,13 +35,16 @@ class ExportOptions:
     closed_set: bool = False
     people: bool = True
     detector: str | None = None  # a detector's run, a YuNet file, or "yunet"
+    liveness: Path | None = None  # a liveness network's run
     methods: tuple[str, ...] = tuple(CALIBRATIONS)  # of quantising, tried in this order
 
 
 def export_run(run: Run, out: Path, options: ExportOptions) -> list[gate.Row]:
     """Write the bundle, and return what the gate measured. On any error, `out` is left as it was."""
-    if run.network == "detector":
-        raise PyrafaceError("this run is a detector; give it as --detector, beside an embedder's run")
+    if run.network in ("detector", "liveness"):
+        raise PyrafaceError(
+            f"this run is a {run.network} network; give it as --{run.network}, beside an embedder's run"
+        )
     if not (run.calibration or options.strangers or options.closed_set):
         raise PyrafaceError(UNCALIBRATED)
     strangers = load_strangers(options.strangers) if options.strangers else None
@@ -57,7 +60,7 @@ def export_run(run: Run, out: Path, options: ExportOptions) -> list[gate.Row]:
     networks = {"embedder": (graph, pictures)}
     measure = partial(gate.measure_embedder, data=data, precision=precision)
     rows = convert(bundle, networks, options.int8, measure, options.methods)
-    rows += add_detector(bundle, options.detector, options.int8)
+    rows += add_detector(bundle, options.detector, options.int8) + add_liveness(bundle, options.liveness, options.int8)
     model = Model(bundle)
     people = [Person.of(n, list(map(model.embed_steadily, crops[labels == i]))) for i, n in enumerate(run.people)]
     if people and options.people:

@@ -13,6 +13,7 @@ from pyraface.edge.models.runtimes import open_runtime
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Box
 from pyraface.edge.vision.cascade import DETECTOR_NETS, Cascade
+from pyraface.edge.vision.liveness import LIVENESS
 from pyraface.edge.vision.model import Model
 from pyraface.train.data import TEST, TRAIN, VALIDATION, Dataset
 from pyraface.train.detector_score import score_detector
@@ -72,6 +73,22 @@ def measure_detector(bundle: Bundle, scenes: np.ndarray, boxes: np.ndarray, prec
         reference = found if reference is None else reference
         file, size = f"detector.{kind}.{runtime.suffix}", sum(map(len, files)) // 1000
         rows.append(Row(file, len(found), float(found.mean()), 1 - error_rate(found, reference), None, size, spent))
+    return rows
+
+
+def measure_liveness(bundle: Bundle, views: np.ndarray, live: np.ndarray, precision: str) -> list[Row]:
+    """Accuracy is the share of staged views whose odds are on the right side of even."""
+    rows, reference = [], None
+    for name, kind in _variants(precision):
+        runtime = open_runtime(name, 1)
+        content = bundle.read(file := f"{LIVENESS}.{kind}.{runtime.suffix}")
+        network, start = runtime.load(content), time.process_time()
+        odds = np.array([network(view).item() for view in views])
+        spent = 1000 * (time.process_time() - start) / len(views)
+        reference = odds if reference is None else reference
+        accuracy, agreement = (1 - error_rate(odds > 0, other) for other in (live, reference > 0))
+        cosine = float(unit(odds) @ unit(reference))
+        rows.append(Row(file, len(views), accuracy, agreement, cosine, len(content) // 1000, spent))
     return rows
 
 

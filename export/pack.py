@@ -19,6 +19,7 @@ from pyraface.edge.models.input_styles import STYLES, InputStyle
 from pyraface.edge.models.preprocess import Preprocess
 from pyraface.edge.models.runtimes.onnx import CPU, import_onnxruntime
 from pyraface.edge.vision.cascade import DETECTOR_NETS
+from pyraface.edge.vision.liveness import LIVENESS
 from pyraface.edge.vision.model import YUNET, Model
 from pyraface.edge.vision.yunet import YuNet
 from pyraface.export.graph import PIXELS, dimensions, without_unused_opsets
@@ -53,9 +54,18 @@ def add_detector(bundle: Bundle, given: str | None, int8: bool = True) -> "list[
     return rows
 
 
+def add_liveness(bundle: Bundle, folder: Path | None, int8: bool = True) -> "list[Row]":
+    """A run's network. A bundle without one uses the built-in one of whichever release opens it."""
+    if folder is None:
+        return []
+    from pyraface.export.convert import convert_liveness
+
+    return convert_liveness(bundle, folder, int8)
+
+
 def builtin_embedder() -> Bundle:
     builtin = Bundle.open()
-    files = {name: builtin.read(name) for name in builtin.names if not name.startswith(DETECTOR_NETS)}
+    files = {name: builtin.read(name) for name in builtin.names if not name.startswith((*DETECTOR_NETS, LIVENESS))}
     return Bundle(replace(builtin.manifest, checksums={}, accuracy={}), files)
 
 
@@ -145,11 +155,18 @@ def _folded(graph: bytes) -> bytes:
 
 
 def pack(
-    out: Path, embedder: str | None, detector: str | None, style: str | None, strangers: Path | None, closed_set: bool
+    out: Path,
+    embedder: str | None,
+    detector: str | None,
+    style: str | None,
+    strangers: Path | None,
+    closed_set: bool,
+    liveness: Path | None = None,
 ) -> Bundle:
     """Write a bundle from ready-made parts. What is not given is built in."""
     bundle = ready_made_embedder(embedder, style, strangers, closed_set) if embedder else builtin_embedder()
     add_detector(bundle, detector)
+    add_liveness(bundle, liveness)
     bundle.manifest.closed_set = closed_set
     if strangers and not embedder:
         calibration = read_calibration(bundle.manifest.calibration, bundle.array("cohort"))

@@ -1,4 +1,4 @@
-"""Rebuild the built-in model: train the detector, distil the embedder, export through the gate, and install the result.
+"""Rebuild the built-in model: train the detector and the liveness network, distil the embedder, export and install.
 
 Each training resumes after a kill, and is skipped once its run is finished.
 """
@@ -30,9 +30,10 @@ from scripts.strangers import cohort_crops
 
 SCENES = [DATA / f"scenes-{name}.zip" for name in ("wider", "fairface", "people", "empty")]
 FACES = [DATA / f"fairface-aligned-train-{part}.zip" for part in (1, 2)]
-FACTORS, SLOW_AND_BEST = 160, ("99.99th percentile",)
+FACTORS, SLOW_AND_BEST = 160, ("99.999th percentile",)
 RECIPES = {
     "detector": [*SCENES, "--teacher", YUNET],
+    "liveness": SCENES,
     "distil": [*FACES, "--teacher", REID, "--input-style", "reid-0095"],
 }
 
@@ -51,11 +52,15 @@ def fit_world(faces: np.ndarray) -> None:
     )
 
 
-def install(embedder: Run, detector: Path | None, draft: Path) -> None:
+def install(embedder: Run, detector: Path | None, liveness: Path, draft: Path) -> None:
     """Without a `detector`, the built-in one is kept."""
     embedder.model.half().float()  # as it is shipped for `train pcnn`
     options = ExportOptions(
-        int8=True, closed_set=True, detector=str(detector) if detector else None, methods=SLOW_AND_BEST
+        int8=True,
+        closed_set=True,
+        detector=str(detector) if detector else None,
+        liveness=liveness,
+        methods=SLOW_AND_BEST,
     )
     print(table(export_run(embedder, draft, options)))
     bundle = Bundle.open(draft)
@@ -85,7 +90,7 @@ def main() -> None:
         if not finished and (status := pyraface(["train", name, *map(str, recipe), "--out", str(runs / name)])):
             raise SystemExit(status)
     fit_world(load_faces(FACES))
-    install(Run.load(runs / "distil"), runs / "detector", runs / "draft.pyraface")
+    install(Run.load(runs / "distil"), runs / "detector", runs / "liveness", runs / "draft.pyraface")
 
 
 if __name__ == "__main__":

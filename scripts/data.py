@@ -19,6 +19,7 @@ DATA, MODELS = SHARED / "data", SHARED / "models"
 CLIP = DATA / "clips/c/book.mkv"
 YUNET = MODELS / "face_detection_yunet_2023mar.onnx"
 REID = MODELS / "face-reidentification-retail-0095.onnx"
+MINIFASNETS = MODELS / "minifasnet-v2-2.7.onnx", MODELS / "minifasnet-v1se-4.0.onnx"
 
 
 def table(archive: str, name: str) -> list[dict[str, str]]:

@@ -15,6 +15,7 @@ from pyraface.edge.identity.matching import Matcher, Person
 from pyraface.edge.identity.shots import Shot
 from pyraface.edge.media.albums import list_people
 from pyraface.edge.recognizer import Recognizer
+from pyraface.edge.tracking.tracker import Tracker
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.cutouts import central
 from pyraface.edge.vision.model import Model
@@ -165,7 +166,11 @@ def stranger_visits(recognizer: Recognizer, households: int = 4, visitors: int =
             recognizer.remove(name)
         list(recognizer.enroll_files({name: people[name][:ENROLLED] for name in names}))
         for index in rng.choice(len(others), visitors, False):
-            photo, tracker, kinds = others[index].picture(), recognizer.new_tracker(), set()
+            photo, tracker, kinds = (
+                others[index].picture(),
+                Tracker(recognizer.model, recognizer.roster.matcher, liveness=False),
+                set(),
+            )
             for frame in (degrade(jitter(photo, rng, 1.5), rng) for _ in range(9)):
                 for _ in range(5):
                     tracker.update(frame)

@@ -86,7 +86,8 @@ def textures(recognizer: Recognizer) -> Iterator[str]:
         found = [(who, texture(face.crop)) for who, photo in photos for face in recognizer.model.find(photo)[:1]]
         people, vectors = map(np.array, zip(*found))
         cosines = (vectors @ vectors.T)[np.triu(people[:, None] != people)]
-        yield f"textures, {name}: at most {cosines.max():.2f} in {len(cosines):,} pairs of different people"
+        spread = f"one in 100 over {np.quantile(cosines, 0.99):.2f}, and at most {cosines.max():.2f}"
+        yield f"textures, {name}: {spread}, in {len(cosines):,} pairs of different people"
 
 
 STUDIES: dict[str, Callable[[Recognizer], Iterator[str]]] = {

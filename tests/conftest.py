@@ -55,8 +55,8 @@ def program():
 
 @pytest.fixture
 def recognizer():
-    """The default gallery, with Ann enrolled."""
-    with Recognizer() as opened:
+    """The default gallery, with Ann enrolled. Her scenes are made of a portrait, so liveness is off."""
+    with Recognizer(liveness=False) as opened:
         opened.enroll("Ann", portrait(ANN))
         yield opened
 

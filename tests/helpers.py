@@ -25,6 +25,7 @@ from pyraface.edge.media.pictures import decode_picture, encode_picture
 ANN, BEA = "matplotlib/mpl-data/sample_data/grace_hopper.jpg", "skimage/data/astronaut.png"
 HEADS = {ANN: (265, 225, 190), BEA: (225, 120, 100)}  # the face's centre and size in the portrait
 QUICK = ("--effort", "0.4")
+PORTRAITS = ("--liveness", "off")  # for a video that is made of them
 BIN = Path(sys.executable).parent
 
 

@@ -2,7 +2,7 @@ import ast
 from graphlib import TopologicalSorter
 
 from scripts.data import ROOT
-from tests.helpers import execute
+from tests.helpers import PORTRAITS, execute
 
 PACKAGES = {"app": "pyraface", "edge": "pyraface.edge", "train": "pyraface.train", "export": "pyraface.export"}
 FILES = {
@@ -30,7 +30,7 @@ def test_no_module_is_in_an_import_circle():
 
 
 def test_the_command_in_installed_units_runs_and_reports_errors(visit_video):
-    result = execute("python", "-m", "pyraface.commands.run", "--source", visit_video, "--json")
+    result = execute("python", "-m", "pyraface.commands.run", "--source", visit_video, *PORTRAITS, "--json")
     assert result.status == 0 and result.lines[-1]["event"] == "left"
     result = execute("python", "-m", "pyraface.commands.run", "--config", "missing.toml")
     assert result.status == 1 and result.err.startswith("edge-run: missing.toml")

@@ -1,4 +1,4 @@
-"""`pyraface train distil|detector`: the two runs that the built-in model is exported from."""
+"""`pyraface train distil|detector|liveness`: the three runs that the built-in model is exported from."""
 
 import hashlib
 import logging
@@ -27,6 +27,7 @@ from pyraface.train.door import at_the_door
 from pyraface.train.equalise import equalise
 from pyraface.train.gated import INPUT, GatedConfig, GatedPyramid
 from pyraface.train.layers import as_network, to_input
+from pyraface.train.liveness.learning import LivenessConfig, load_stage, train_liveness
 from pyraface.train.report import draw_report
 from pyraface.train.runs import Run
 from pyraface.train.scenes import Scene, load_scenes
@@ -34,6 +35,7 @@ from pyraface.train.teacher import Teacher
 from pyraface.train.trainer import Trainer
 
 FALSE_BOXES = 2.0  # in 100 validation scenes; the detector's threshold is the lowest that stays within it
+VISITS = 4  # of each held-out face at the door; with one, chance alone moves accuracy by the gate's tolerance
 
 log = logging.getLogger(__name__)
 
@@ -86,9 +88,12 @@ def distil_run(
 def embedder_run(model: GatedPyramid, faces: np.ndarray) -> Run:
     """Ready for int8. Its faces have no names, so export checks that a face at the door finds its original."""
     rng, originals = np.random.default_rng(0), faces[-400:]
-    crops = np.concatenate([originals, [at_the_door(face, rng, None, 0.5)[0] for face in originals]])
-    labels, split = np.tile(np.arange(len(originals)), 2), np.repeat((TRAIN, TEST), len(originals))
-    equalise(model.cpu().eval(), to_input(torch.from_numpy(np.stack([INPUT(crop) for crop in crops[::4]]))))
+    crops = np.stack([*originals, *(at_the_door(face, rng, None, 0.5)[0] for face in [*originals] * VISITS)])
+    labels = np.tile(np.arange(len(originals)), 1 + VISITS)
+    split = np.repeat((TRAIN, *[TEST] * VISITS), len(originals))
+    equalise(
+        model.cpu().eval(), to_input(torch.from_numpy(np.stack([INPUT(crop) for crop in crops[:: 2 + 2 * VISITS]])))
+    )
     return Run("gated", model, INPUT, arrays={"crops": crops, "labels": labels, "split": split})
 
 
@@ -137,6 +142,14 @@ def scored_detector(nets: DetectorNets, scenes: list[Scene]) -> Run:
         "boxes": np.array([(index, *box) for index, (_, boxes) in enumerate(gate) for box in boxes]).reshape(-1, 5),
     }
     return Run("detector", nets, settings={"threshold": threshold}, metrics=metrics, arrays=arrays)
+
+
+def liveness_run(
+    sources: list[Path], config: LivenessConfig, folder: Path, seed: int = 0, device: str | None = None
+) -> Run:
+    trainer = Trainer(folder, seed, f"{config} {sources}", save_seconds=60, device=device)
+    run = train_liveness(load_stage(sources), config, trainer)
+    return _finish(run, folder, trainer, f"wrong on {run.metrics['test_error']:.1%} of held-out views")
 
 
 def _threshold(outcome: Outcome) -> float:

@@ -18,6 +18,7 @@ from pyraface.train.data import Dataset
 from pyraface.train.detector import DetectorNets
 from pyraface.train.gated import GatedConfig, GatedPyramid
 from pyraface.train.lenet import LeNet, LeNetConfig
+from pyraface.train.liveness.network import LivenessNet
 from pyraface.train.pcnn import PCNN, PCNNConfig
 
 FORMAT = 2
@@ -27,7 +28,7 @@ PRETRAINED = Path(__file__).with_name("pretrained")
 
 @dataclass
 class Run:
-    network: str  # lenet, pcnn, gated or detector
+    network: str  # lenet, pcnn, gated, detector or liveness
     model: nn.Module
     preprocess: Preprocess = field(default_factory=Preprocess)
     people: list[str] = field(default_factory=list)  # whom the bundle will carry
@@ -93,6 +94,8 @@ class Run:
 def _build(network: str, config: dict[str, Any]) -> nn.Module:
     if network == "detector":
         return DetectorNets()
+    if network == "liveness":
+        return LivenessNet()
     if network == "gated":
         return GatedPyramid(GatedConfig(**config))
     return LeNet(LeNetConfig(**config)) if network == "lenet" else PCNN(PCNNConfig(**config))

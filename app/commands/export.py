@@ -27,6 +27,7 @@ def register(commands: Commands) -> None:
     add("--embedder", metavar="FILE|sface|builtin", help="pack a ready-made ONNX embedder, in place of a run")
     add("--input-style", choices=STYLES, help="how that embedder wants its input")
     add("--detector", metavar="FILE|yunet|RUN", help="pack YuNet or a trained detector, in place of the built-in one")
+    add("--liveness", type=path, metavar="RUN", help="pack a trained liveness network, in place of the built-in one")
 
     parser = commands.add(
         "demo", demo, "train, export and run on public-domain portraits, with no camera", "pyraface demo"
@@ -38,27 +39,30 @@ def export(arguments: Arguments) -> None:
     from pyraface.edge.files import latest_run
 
     out, strangers, detector = arguments.out, arguments.strangers, arguments.detector
+    liveness = arguments.liveness
     if out.is_dir():
         raise PyrafaceError(f"{out} is a folder; give --out a file name, such as door.pyraface")
     if arguments.folder and arguments.embedder:
         raise PyrafaceError("a bundle has one embedder; give either a RUN or --embedder")
     folder = None if arguments.embedder else arguments.folder or latest_run()
     if folder is None:
-        if not (arguments.embedder or detector):
+        if not (arguments.embedder or detector or liveness):
             raise PyrafaceError("nothing has been trained yet; run `pyraface train` first, or name a RUN")
         from pyraface.export.pack import pack
 
         if arguments.int8:
             log.info("ready-made networks are packed as they are, without --int8")
         embedder = None if arguments.embedder == "builtin" else arguments.embedder
-        pack(out, embedder, detector, arguments.input_style, strangers, arguments.closed_set)
+        pack(out, embedder, detector, arguments.input_style, strangers, arguments.closed_set, liveness)
     else:
         from pyraface.export.from_run import ExportOptions, export_run
         from pyraface.export.gate import table
         from pyraface.train.runs import Run
 
         log.info("exporting %s", folder)
-        options = ExportOptions(arguments.int8, strangers, arguments.closed_set, not arguments.no_people, detector)
+        options = ExportOptions(
+            arguments.int8, strangers, arguments.closed_set, not arguments.no_people, detector, liveness
+        )
         rows = export_run(Run.load(folder), out, options)
         show(arguments, {"bundle": str(out), "files": [asdict(row) for row in rows]}, table(rows))
     log.info("wrote %s; run it with `edge-run --model %s --camera 0`", out, out)

@@ -132,6 +132,7 @@ def open_recognizer(arguments: Arguments, create: bool = True) -> "Recognizer":
 
     cv2.setNumThreads(arguments.threads)
     options = {key: getattr(arguments, key) for key in ("false_accept_rate", "min_face", "runtime", "precision")}
+    options["liveness"] = getattr(arguments, "liveness", "on") == "on"
     gallery = getattr(arguments, "gallery", Path(":memory:")) or default_gallery()
     return Recognizer(
         arguments.model, gallery if create or gallery.exists() else ":memory:", arguments.threads, **options

@@ -63,6 +63,7 @@ def run_parser(serving: bool = False) -> Parser:
     add("--name", help="what events call the camera")
     add("--config", type=path, metavar="FILE", help="a TOML file of these options; those given here win")
     add_camera_options(parser)
+    add("--liveness", choices=("on", "off"), default="on", help="refuse a picture that is held up (on)")
     add_model_options(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="write events as JSON Lines")
@@ -165,7 +166,7 @@ def run(arguments: Arguments) -> None:
 def _gpio(arguments: Arguments) -> Any:
     from pyraface.edge.sinks.gpio import Gpio
 
-    return Gpio(arguments.gpio, arguments.gpio_for, arguments.gpio_seconds)
+    return Gpio(arguments.gpio, arguments.gpio_for, arguments.gpio_seconds, arguments.liveness == "on")
 
 
 def _sinks(

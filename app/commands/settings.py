@@ -82,7 +82,8 @@ def _parsed(name: str, value: Any, parser: argparse.ArgumentParser) -> Any:
     try:
         switched_on = given(option)
     except UsageError:  # it needs a value
-        pass
+        if isinstance(value, bool) and given() in ("on", "off"):
+            value = "on" if value else "off"
     else:
         if isinstance(value, bool):
             return switched_on if value else given()

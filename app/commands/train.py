@@ -59,6 +59,13 @@ def register(commands: Commands) -> None:
     option("--teacher", type=path, required=True, metavar="FILE", help="YuNet, which labels them")
     option("--proposer-steps", type=STEPS, metavar="N")
     option("--refiner-steps", type=STEPS, metavar="N")
+
+    option = add(
+        "liveness", liveness, "the network that tells a person from a picture", "people.zip rooms/"
+    ).add_argument
+    option("data", type=path, nargs="+", help="folders or zips of scenes with people, and of scenes without")
+    option("--steps", type=STEPS, metavar="N")
+    option("--memory", type=within(int, 32, 1e7), metavar="N", help="views that are made and kept, 12 KB each")
     for parser in (distiller, finder):
         summary = "processes that make batches, on Linux (default: with a GPU, one for each spare core)"
         parser.add_argument("--loaders", type=within(int, 0, 256), metavar="N", help=summary)
@@ -87,7 +94,7 @@ def _report(arguments: Arguments, metrics: dict[str, Any], lines: list[str]) -> 
     from pyraface.edge.files import remember_run
 
     if os.environ.get("RANK", "0") == "0":
-        if arguments.network != "detector":
+        if arguments.network not in ("detector", "liveness"):
             remember_run(arguments.out)
         fields = {"run": str(arguments.out), **{key: value for key, value in metrics.items() if key != "history"}}
         show(arguments, fields, "\n".join([*lines, f"wrote {arguments.out}"]))
@@ -137,3 +144,12 @@ def detector(arguments: Arguments) -> None:
     metrics = run.metrics
     line = f"{metrics['recall']:.1%} found, with {metrics['false_boxes_in_100_scenes']:.1f} false boxes in 100 scenes"
     _report(arguments, metrics, [line])
+
+
+def liveness(arguments: Arguments) -> None:
+    from pyraface.train.builtin import liveness_run
+    from pyraface.train.liveness.learning import LivenessConfig
+
+    config = LivenessConfig(**_given(arguments, "steps", "memory"))
+    metrics = liveness_run(arguments.data, config, arguments.out, arguments.seed, arguments.device).metrics
+    _report(arguments, metrics, [f"wrong on {metrics['test_error']:.1%} of staged views of held-out people"])

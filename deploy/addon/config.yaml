@@ -16,6 +16,7 @@ options:
   cameras: []
   mqtt: true
   pictures: false
+  liveness: true
 schema:
   cameras:
     - name: str
@@ -24,6 +25,7 @@ schema:
       zone: str?
   mqtt: bool
   pictures: bool
+  liveness: bool
   frigate: url?
   token: password?
   false_accept_rate: float(0.000001,0.1)?

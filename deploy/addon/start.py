@@ -33,6 +33,7 @@ def settings(options: dict[str, Any], broker: str | None) -> str:
     shared |= {"web-token": options.get("token") or secrets.token_hex(16), "mqtt": broker, "mqtt-id": "add-on"}
     shared |= {"mqtt-pictures": broker and options["pictures"], "frigate": options.get("frigate")}
     shared |= {"false-accept-rate": options.get("false_accept_rate")}
+    shared |= {"liveness": "on" if options.get("liveness", True) else "off"}
     tables = (
         "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items() if value)
         for table in (shared, *options["cameras"])

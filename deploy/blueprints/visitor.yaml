@@ -22,13 +22,14 @@ blueprint:
         text:
     kinds:
       name: Tell me about
-      default: [recognized, unknown]
+      default: [recognized, unknown, spoof]
       selector:
         select:
           multiple: true
           options:
             - {label: People who are enrolled, value: recognized}
             - {label: Strangers, value: unknown}
+            - {label: Pictures held up, value: spoof}
 
 mode: queued
 variables:
@@ -44,6 +45,9 @@ conditions:
 actions:
   - action: !input notifier
     data:
-      message: "{{ trigger.to_state.attributes.name or 'A stranger' }} is at {{ trigger.to_state.attributes.camera }}"
+      message: >-
+        {% set visit = trigger.to_state.attributes -%}
+        {% if visit.event_type == 'spoof' %}A picture of {{ visit.resembles or 'a stranger' }}
+        {%- else %}{{ visit.name or 'A stranger' }}{% endif %} is at {{ visit.camera }}
       data:
         image: "/api/image_proxy/{{ picture }}?visit={{ trigger.to_state.attributes.visit | urlencode }}"

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pyraface.edge.media.rasters import Pixels, as_raster
 from pyraface.edge.results import Face
 
-NAMED, STRANGER, UNUSABLE = (90, 150, 20), (40, 60, 210), (110, 110, 110)
+NAMED, STRANGER, UNUSABLE, PICTURE = (90, 150, 20), (40, 60, 210), (110, 110, 110), (170, 40, 150)
 # Where there is no fontconfig: fonts of macOS and Windows with wide coverage, which Pillow finds by file name.
 _FONTS = ("Arial Unicode.ttf", "msyh.ttc", "arial.ttf", "DejaVuSans.ttf")
 
@@ -53,8 +53,11 @@ def annotate(picture: Pixels, faces: Iterable[Face], scale: float = 1) -> np.nda
     for face in faces:
         x, y, width, height = (round(side * scale) for side in face.box)
         colour = NAMED if face.name else UNUSABLE if face.problem else STRANGER
+        text = face.name or (face.problem or "unknown").split(";")[0]
+        if face.live is False:
+            colour, text = PICTURE, "picture"
         cv2.rectangle(picture, (x, y), (x + width, y + height), colour, size // 7)
-        strip = label(face.name or (face.problem or "unknown").split(";")[0], size, colour)
+        strip = label(text, size, colour)
         _paste(picture, strip, x, y - len(strip))
     return picture
 

@@ -6,7 +6,7 @@ from typing import Any
 from pyraface import __version__
 from pyraface.edge.topics import Topics, safe_id
 
-EVENT_TYPES = ["recognized", "unknown", "left", "camera_lost", "camera_back"]
+EVENT_TYPES = ["recognized", "unknown", "spoof", "live", "left", "camera_lost", "camera_back"]
 
 
 def camera_key(camera: str) -> str:
@@ -24,8 +24,9 @@ class Discovery:
 
     def device(self) -> dict[str, str]:
         """With the entities that it always has."""
+        nameless = "'Picture' if value_json.event == 'spoof' else 'Stranger'"
         person = {
-            "value_template": "{{ (value_json.name or 'Stranger') if value else None }}",
+            "value_template": "{{ (value_json.name or (" + nameless + ")) if value else None }}",
             "json_attributes_topic": self.topics.state("last_person"),
             "json_attributes_template": "{{ value or '{}' }}",
         }

@@ -1,4 +1,4 @@
-"""A pin that goes high for a while when a chosen person is recognised."""
+"""A pin that goes high for a while when a chosen person is recognised, and is no picture."""
 
 import os
 import threading
@@ -13,8 +13,9 @@ from pyraface.edge.sinks import Sink
 
 
 class Gpio(Sink):
-    def __init__(self, pin: int, people: list[str], seconds: float) -> None:
-        self.people, self.seconds = set(map(name_key, people)), seconds
+    def __init__(self, pin: int, people: list[str], seconds: float, liveness: bool = True) -> None:
+        """Without `liveness` no face is ever shown to be live, and a name is enough."""
+        self.people, self.seconds, self.liveness = set(map(name_key, people)), seconds, liveness
         self._timer = threading.Timer(0, lambda: None)
         try:
             with warnings.catch_warnings():
@@ -27,7 +28,8 @@ class Gpio(Sink):
             raise PyrafaceError(f"GPIO {pin}: {error}; {remedy}") from None
 
     def event(self, event: Event) -> None:
-        if event.kind == "recognized" and event.name and name_key(event.name) in self.people:
+        arrived = event.kind in ("recognized", "live") and (event.live or not self.liveness)
+        if arrived and event.name and name_key(event.name) in self.people:
             self._timer.cancel()
             self.device.on()
             self._timer = threading.Timer(self.seconds, self.device.off)

@@ -14,7 +14,7 @@ from pyraface.edge.broker import Broker, name_in
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.pictures import encode_picture
 from pyraface.edge.media.rasters import Raster
-from pyraface.edge.results import Event, Face
+from pyraface.edge.results import VERDICTS, Event, Face
 from pyraface.edge.sinks import Sink
 from pyraface.edge.sinks.discovery import Discovery, camera_key
 from pyraface.edge.sinks.last_seen import Seen, updated
@@ -63,7 +63,7 @@ class Mqtt(Sink):
         broker.stay_connected(self._connected, f"publishing under {self._state('')[:-1]}")
 
     def event(self, event: Event) -> None:
-        if event.kind in ("recognized", "unknown"):
+        if event.kind in VERDICTS:
             with self._retaining:  # before the event, so that an automation which it triggers finds them
                 if self._pictures:
                     self._show(b"" if event.crop is None else encode_picture(event.crop))

@@ -12,14 +12,12 @@ from weakref import WeakKeyDictionary
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import STRANGER_FILES, unless_full, write_whole
 from pyraface.edge.media.pictures import encode_picture
-from pyraface.edge.results import Event
+from pyraface.edge.results import VERDICTS, Event
 from pyraface.edge.sinks import SlowSink
 from pyraface.edge.store.database import BusyError
 from pyraface.edge.store.gallery import Sample
 from pyraface.edge.store.roster import Roster
 from pyraface.edge.store.visits import Visits
-
-REPORTS = ("recognized", "unknown", "spoof")  # each visit has one of these events
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,7 @@ class Recorder(SlowSink):
         super().__init__("cannot record visits", 10_000)
 
     def event(self, event: Event | None) -> None:
-        if event and event.name and (sample := self.roster.sample_of(event.name)):
+        if event and (name := event.name or event.resembles) and (sample := self.roster.sample_of(name)):
             self._samples[event] = sample
         super().event(event)
 
@@ -61,10 +59,10 @@ class Recorder(SlowSink):
             file = self.strangers / STRANGER_FILES.replace("*", f"{event.time.astimezone():%Y%m%d-%H%M%S}-{visit:08x}")
             write_whole(file, encode_picture(event.crop))
             self._patiently(self.visits.track_files, {file: time.time()})
-        if self.rows and event.kind in REPORTS:
+        if self.rows and event.kind in VERDICTS:
             self._patiently(self._begin, event)
-        elif self.rows and event.kind == "left":
-            self._patiently(self.visits.end, event)
+        elif self.rows and event.kind in ("live", "left"):
+            self._patiently(self.visits.update, event)
 
     def tidy(self) -> None:
         self._patiently(self._tidy)
@@ -72,10 +70,10 @@ class Recorder(SlowSink):
     def _begin(self, event: Event) -> None:
         """While the event waited, its person may have been renamed, merged or removed. Their sample shows which."""
         with self.visits.database.writing():
-            sample = self._samples.get(event)
+            sample, name = self._samples.get(event), event.name or event.resembles
             if owner := sample and self.roster.gallery.owner(sample):
-                event = replace(event, name=owner)
-            elif event.name and not self.roster.knows(event.name):
+                event = replace(event, name=event.name and owner, resembles=event.resembles and owner)
+            elif name and not self.roster.knows(name):
                 return
             self.visits.begin(event, self.thumbnails)
 

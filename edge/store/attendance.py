@@ -17,7 +17,7 @@ from pyraface.edge.store import retention
 from pyraface.edge.store.gallery import ensure_person
 from pyraface.edge.store.visits import MANUAL, Record, Visits
 
-COLUMNS = ("name", "arrived", "left", "camera", "score")
+COLUMNS = ("name", "arrived", "left", "camera", "score", "live", "resembles")
 ABSENT, RECORDED = "absent", "recorded"  # corrections that give no times
 ONE_DAY = timedelta(1)
 
@@ -61,7 +61,9 @@ class Attendance:
     def each_visit(self) -> Iterator[tuple[Any, ...]]:
         for visit in self._records():
             if visit.kind != MANUAL:
-                yield visit.name, local(visit.began), visit.ended and local(visit.ended), visit.camera, visit.score
+                times = local(visit.began), visit.ended and local(visit.ended)
+                live = None if visit.live is None else bool(visit.live)
+                yield visit.name, *times, visit.camera, visit.score, live, visit.resembles
 
     def each_day(self, expected: Collection[str] = ()) -> Iterator[Day]:
         """A row for each person and day that they were seen, and for each day that one of the `expected` was not."""

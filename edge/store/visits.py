@@ -19,7 +19,8 @@ from pyraface.edge.store.gallery import ensure_person, forget_unused
 
 MANUAL = "manual"  # the kind of a row that is no visit, but a day's times as a user has set them
 BATCH = 2000  # rows read at a time, so that a slow reader neither fills the memory nor keeps writers out
-FIELDS = "began, v.id, v.key, kind, name, ended, camera, score, live, corrected"
+FIELDS = "began, v.id, v.key, kind, name, ended, camera, score, live, corrected, "
+FIELDS += "(SELECT name FROM people WHERE id = resembles)"
 TABLES = "visits v LEFT JOIN people p ON person = p.id"
 
 
@@ -34,6 +35,7 @@ class Record(NamedTuple):
     score: float | None
     live: int | None
     corrected: int  # whether a user has said whose it is
+    resembles: str | None = None  # whom a picture shows
     picture: int | None = None  # its thumbnail's size in bytes. `between` leaves out this field and those below
     problem: str | None = None  # why its thumbnail is unusable
     declined: int | None = None  # whether a user has turned down the offer of its thumbnail as a photo
@@ -52,19 +54,21 @@ class Visits:
         jpeg = encode_picture(event.crop) if thumbnail and event.crop is not None else None
         began = (event.began or event.time).timestamp()
         with self.database.writing() as db:
-            person = event.name and ensure_person(db, event.name)
-            row = (event.visit or os.urandom(16).hex(), event.kind, person, began, event.camera, round(event.score, 3))
-            query = "INSERT INTO visits (key, kind, person, began, camera, score, born) VALUES (?, ?, ?, ?, ?, ?, ?)"
-            visit = db.execute(query, (*row, retention.birth(db, began))).lastrowid
+            people = (name and ensure_person(db, name) for name in (event.name, event.resembles))
+            row = (event.visit or os.urandom(16).hex(), event.kind, *people, began, event.camera, round(event.score, 3))
+            query = """INSERT INTO visits (key, kind, person, resembles, began, camera, score, live, born)
+                       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+            visit = db.execute(query, (*row, event.live, retention.birth(db, began))).lastrowid
             if jpeg:
                 db.execute(
                     "INSERT INTO thumbnails (visit, problem, jpeg) VALUES (?, ?, ?)", (visit, event.problem, jpeg)
                 )
 
-    def end(self, event: Event) -> None:
+    def update(self, event: Event) -> None:
         """A better view, if the visit has brought one, takes its thumbnail's place, unless a user has acted on that."""
         with self.database.writing() as db:
-            db.execute("UPDATE visits SET ended = ? WHERE key = ?", (event.time.timestamp(), event.visit))
+            ended = event.time.timestamp() if event.kind == "left" else None
+            db.execute("UPDATE visits SET ended = ?, live = ? WHERE key = ?", (ended, event.live, event.visit))
             visit = self.find(str(event.visit))
             if visit and visit.picture and not (visit.corrected or visit.declined) and event.crop is not None:
                 query = """UPDATE thumbnails SET problem = ?1, jpeg = ?2, embedder = NULL, vector = NULL

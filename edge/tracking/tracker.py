@@ -25,6 +25,7 @@ from pyraface.edge.vision.zoned import Zoned
 LEAST_RATE = 20  # ticks a second. A frame is one tick, or in a slower stream several
 # In ticks.
 RETRY, RECHECK = 4, 5  # between observations of a face without a name, and of one with
+GLANCE, REGARD = 3, 15  # between looks for signs of life, while those are in doubt and afterwards
 STALE = 30  # between embeddings of a face whose picture stays the same
 
 
@@ -42,9 +43,15 @@ class Tracker:
     """`events` holds those of the last call. `people` gives the matcher as it is now, and must not wait."""
 
     def __init__(
-        self, model: Model, people: Callable[[], Matcher], min_face: float = MIN_FACE, zone: Zone | None = None
+        self,
+        model: Model,
+        people: Callable[[], Matcher],
+        min_face: float = MIN_FACE,
+        zone: Zone | None = None,
+        liveness: bool = True,
     ) -> None:
         self.model, self._people, self.min_face, self._zone = model, people, min_face, zone
+        self.liveness = liveness
         self.events: list[Event] = []
         self.frame, self.now, self._step, self._tick = -1, 0.0, math.inf, -1
         self._tracks: Tracks | None = None  # made at the first frame, so that the detector loads only for a stream
@@ -82,9 +89,13 @@ class Tracker:
             for track in wanted:
                 self._observe(track, picture)
         self._latest = {track.id: self._latest[track.id] for track in tracks}
-        faces = list(map(self._face, tracks))
+        for track in tracks if self.liveness else ():
+            life = self._visits.sightings[track.id].life
+            if track.jumped or self._tick - life.tick >= (REGARD if life.settled else GLANCE):
+                view = self.model.surroundings(picture, track.detection.box)
+                life.add(view, self._tick, now, usable=not self._latest[track.id].problem)
         self._report()
-        return faces
+        return [self._face(track) for track in tracks]
 
     def finish(self) -> list[Event]:
         """End every visit, as the stream has ended."""
@@ -100,8 +111,10 @@ class Tracker:
             hurried = self._visits.observe(track, observation, self._matcher)
             stale = 0 if hurried or cutout.problem else self._tick + STALE
             latest = Latest(unit(observation.vector), observation.problem, view, 0, stale)
-        pause = 1 if hurried else RECHECK if self._visits.sightings[track.id].name else RETRY
-        self._latest[track.id] = latest._replace(due=self._tick + pause)
+        if self._visits.sightings[track.id].name:  # it need only stay the same face, and a better view gains nothing
+            self._latest[track.id] = latest._replace(due=self._tick + RECHECK, texture=view)
+        else:
+            self._latest[track.id] = latest._replace(due=self._tick + (1 if hurried else RETRY))
 
     def _report(self, ending: bool = False) -> None:
         self._visits.decide(self._matcher, ending)
@@ -114,12 +127,13 @@ class Tracker:
         zero = time.time() - time.monotonic() + self._origin  # anew each time, in case the clock has been set
         began, seen = (datetime.fromtimestamp(zero + at, timezone.utc) for at in (visit.began, visit.last.seen))
         box, view = visit.last.track.detection.box.clipped(*self._tracks.size), visit.sighting.best
-        told = (kind, visit.name, visit.sighting.evidence.score, visit.number, self.frame, box)
-        return Event(*told, crop=view.crop, problem=view.problem, time=seen, visit=visit.id, began=began)
+        name, resembles = (None, visit.name) if visit.live is False else (visit.name, None)
+        told = (kind, name, visit.sighting.evidence.score, visit.number, self.frame, box, None, view.crop, view.problem)
+        return Event(*told, time=seen, visit=visit.id, began=began, live=visit.live, resembles=resembles)
 
     def _face(self, track: Track) -> Face:
         assert self._tracks
         sighting, latest = self._visits.sightings[track.id], self._latest[track.id]
         box, number = track.detection.box.clipped(*self._tracks.size), (sighting.visit or sighting).number
-        score = sighting.evidence.score
-        return Face(box, track.detection.landmarks, sighting.name, score, latest.embedding, latest.problem, number)
+        name, live, score = sighting.shown_name, sighting.shown_live, sighting.evidence.score
+        return Face(box, track.detection.landmarks, name, score, latest.embedding, latest.problem, number, live)

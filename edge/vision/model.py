@@ -13,9 +13,10 @@ from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.preprocess import CROP
 from pyraface.edge.models.runtimes import Network, open_runtime
 from pyraface.edge.vectors import unit
-from pyraface.edge.vision.boxes import Detector
+from pyraface.edge.vision.boxes import Box, Detector
 from pyraface.edge.vision.cascade import Cascade
 from pyraface.edge.vision.cutouts import Cutout, Observation, as_ready_crop, find_faces
+from pyraface.edge.vision.liveness import LIVENESS, Surroundings, wide_view
 from pyraface.edge.vision.quality import NO_VECTOR, QUALITY_OUTPUTS, measured, predicted
 from pyraface.edge.vision.yunet import YuNet
 
@@ -54,6 +55,16 @@ class Model:
         if manifest.detector == "yunet":
             return YuNet(self.bundle.read(YUNET), manifest.detector_threshold)
         return Cascade(self._load("proposer"), self._load("refiner"), manifest.detector_threshold)
+
+    @cached_property
+    def liveness(self) -> Network:
+        if any(name.startswith(LIVENESS) for name in self.bundle.names):
+            return self._load(LIVENESS)
+        return self.runtime.load(Bundle.open().read(f"{LIVENESS}.int8.{self.runtime.suffix}"))
+
+    def surroundings(self, picture: Pixels, box: Box) -> Surroundings:
+        view, grey = wide_view(picture, box)
+        return Surroundings(box, grey, float(self.liveness(view).ravel()[0]))
 
     def find(self, picture: Pixels, min_face: float = MIN_FACE) -> list[Cutout]:
         ready = as_ready_crop(picture, self.preprocess)

@@ -40,6 +40,7 @@ def visit_json(visit: Record) -> Json:
         "seconds": visit.ended and round(visit.ended - visit.began),
         "camera": visit.camera,
         "live": None if visit.live is None else bool(visit.live),
+        "resembles": visit.resembles,
         "corrected": bool(visit.corrected),
         "picture": visit.picture and f"api/visits/{quote(visit.key, safe='')}.jpg?size={visit.picture}",
         "problem": visit.problem,

@@ -14,7 +14,7 @@ from pyraface import PyrafaceError, doctor, read_picture
 from pyraface.commands import run
 from pyraface.edge.sinks.gpio import Gpio
 from tests.edge.fakes import fake_lgpio
-from tests.helpers import ANN, BEA, EdgeRun, arrivals, execute, pyraface, save, until, variant
+from tests.helpers import ANN, BEA, PORTRAITS, EdgeRun, arrivals, execute, pyraface, save, until, variant
 
 COMMANDS = ["enroll", "people", "identify", "visits", "export", "demo", "eval", "bench", "doctor", "service", "train"]
 
@@ -25,7 +25,7 @@ def test_help_shows_an_example(command):
 
 
 def test_events_have_the_promised_form(recognizer, visit_video):
-    result = execute("edge-run", "--source", visit_video, "--json")
+    result = execute("edge-run", "--source", visit_video, *PORTRAITS, "--json")
     assert result.status == 0 and recognizer.model.description in result.err
     assert len(result.lines) == len(result.out.splitlines()) == 4
     event = result.lines[0]
@@ -61,7 +61,9 @@ def test_the_watchdog_is_fed_and_sigterm_exits_0(visit_video):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind("notify")
         manager.settimeout(60)
-        with EdgeRun("--source", visit_video, "--loop", env=os.environ | {"NOTIFY_SOCKET": "notify"}) as running:
+        with EdgeRun(
+            "--source", visit_video, *PORTRAITS, "--loop", env=os.environ | {"NOTIFY_SOCKET": "notify"}
+        ) as running:
             assert b"READY=1" in manager.recv(99) and b"WATCHDOG=1" in manager.recv(99)
             until(lambda: running.events("unknown"))
             running.process.send_signal(signal.SIGTERM)
@@ -184,6 +186,8 @@ def test_eval_on_a_folder_and_on_pairs():
 def test_the_demo(home):
     result = pyraface("demo", "--json")
     assert arrivals(result.lines) == [("recognized", "Grace Hopper"), ("unknown", None)]
+    refused = [line["resembles"] for line in result.lines if line["event"] == "spoof"]
+    assert refused == ["Grace Hopper", None]
     assert cv2.VideoCapture("pyraface-demo/annotated.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 120
     assert json.loads(Path("pyraface-demo/run/metrics.json").read_text())["history"]
     assert not (home / "gallery.db").exists()

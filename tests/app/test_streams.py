@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ANN, BIN, arrivals, execute, portrait, save, until
+from tests.helpers import ANN, BIN, PORTRAITS, arrivals, execute, portrait, save, until
 
 
 @contextmanager
@@ -35,13 +35,13 @@ def into_a_full_pipe(*options, errors_too=False):
 
 @pytest.mark.parametrize("errors_too", [False, True])
 def test_a_full_pipe_stops_neither_recognition_nor_sigterm(recognizer, visit_video, errors_too):
-    with into_a_full_pipe("--source", visit_video, "--loop", errors_too=errors_too) as (run, _):
+    with into_a_full_pipe("--source", visit_video, *PORTRAITS, "--loop", errors_too=errors_too) as (run, _):
         run.terminate()
         assert run.wait(30) == 0
 
 
 def test_a_reader_who_pauses_misses_nothing(recognizer, visit_video):
-    with into_a_full_pipe("--source", visit_video) as (run, pipe):
+    with into_a_full_pipe("--source", visit_video, *PORTRAITS) as (run, pipe):
         lines = [json.loads(line) for line in pipe if line.strip()]
         assert run.wait(30) == 0
     assert len(lines) == 4 and arrivals(lines) == [("recognized", "Ann"), ("unknown", None)]
@@ -55,7 +55,7 @@ def into_a_closed_pipe(*command):
 
 
 def test_a_closed_pipe_is_a_failure(recognizer, visit_video):
-    result = into_a_closed_pipe(BIN / "edge-run", "--source", visit_video, "--loop")
+    result = into_a_closed_pipe(BIN / "edge-run", "--source", visit_video, *PORTRAITS, "--loop")
     assert result.returncode == 1 and "standard output" in result.stderr.splitlines()[-1]
     result = into_a_closed_pipe(BIN / "pyraface", "identify", save("ann.jpg", portrait(ANN)))
     assert (result.returncode, result.stderr) == (141, "")

@@ -18,6 +18,7 @@ from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.store.gallery import Gallery
 from tests.helpers import (
     BEA,
+    PORTRAITS,
     EdgeRun,
     disk_with_room_for,
     execute,
@@ -89,7 +90,7 @@ def test_a_full_disk_leaves_the_gallery_whole(recognizer, room):
 
 
 def test_enrolling_while_edge_run_runs(recognizer, visit_video):
-    with EdgeRun("--source", visit_video, "--loop") as running:
+    with EdgeRun("--source", visit_video, *PORTRAITS, "--loop") as running:
         until(lambda: running.events("unknown"))
         recognizer.enroll("Bea", portrait(BEA))
         until(lambda: "Bea" in [event["name"] for event in running.events("recognized")])

@@ -13,7 +13,7 @@ from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxr
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.model import Model
 from scripts.data import REID
-from tests.helpers import ANN, BEA, BIN, arrivals, execute, portrait, pyraface, save, scene
+from tests.helpers import ANN, BEA, BIN, PORTRAITS, arrivals, execute, portrait, pyraface, save, scene
 
 
 @pytest.mark.parametrize("precision", ["int8", "float"])
@@ -75,7 +75,7 @@ def test_a_jetson_gets_tensorrt_with_a_cached_engine(recognizer, monkeypatch, ho
 def test_edge_run_opens_no_network_connection(recognizer, program, visit_video, runtime):
     """Watched at the system calls, so that compiled dependencies count too."""
     tracer = [program("strace"), "-f", "-e", "trace=socket,connect,openat", "-o", "calls"]
-    command = [BIN / "edge-run", "--source", visit_video, "--runtime", runtime]
+    command = [BIN / "edge-run", "--source", visit_video, *PORTRAITS, "--runtime", runtime]
     plain = {key: value for key, value in os.environ.items() if key not in ("ORT_DISABLE_TELEMETRY", "CI")}
     assert b"Ann recognized" in subprocess.run(tracer + command, capture_output=True, env=plain, check=True).stdout
     calls = Path("calls").read_text()
@@ -93,7 +93,7 @@ def other_install(variable):
 def test_a_device_install_names_people(variable, runtime, visit_video):
     folder = Path(other_install(variable), "bin")
     assert execute(folder / "pyraface", "enroll", "--name", "Ann", save("ann.jpg", portrait(ANN))).status == 0
-    result = execute(folder / "edge-run", "--source", visit_video, "--json")
+    result = execute(folder / "edge-run", "--source", visit_video, *PORTRAITS, "--json")
     assert arrivals(result.lines) == [("recognized", "Ann"), ("unknown", None)] and f"runtime: {runtime}," in result.err
     assert 'pip install ".[train]"' in execute(folder / "pyraface", "train", "pcnn", ".").err
 
@@ -103,7 +103,7 @@ def test_jetpacks_libraries_run_the_built_in_model_and_a_packed_one(recognizer, 
     edge_run = Path(other_install("PYRAFACE_JETPACK"), "bin/edge-run")
     assert pyraface("export", "--embedder", REID, "--input-style", "reid-0095", "--closed-set").status == 0
     for model in ((), ("--model", "model.pyraface")):
-        result = execute(edge_run, "--source", visit_video, "--runtime", "onnx", "--json", *model)
+        result = execute(edge_run, "--source", visit_video, *PORTRAITS, "--runtime", "onnx", "--json", *model)
         assert result.status == 0 and ("recognized", "Ann") in arrivals(result.lines)
 
 

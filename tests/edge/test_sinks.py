@@ -5,6 +5,7 @@ import subprocess
 import threading
 from collections import Counter
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from pyraface.edge.sinks.gpio import Gpio
 from pyraface.edge.sinks.mqtt import Mqtt
 from pyraface.edge.topics import safe_id
 from scripts.servers import mqtt_broker
-from tests.helpers import EdgeRun, execute, pyraface, until
+from tests.helpers import PORTRAITS, EdgeRun, execute, pyraface, until
 
 ODD = "C.G.B. Zoë/#"
 
@@ -49,7 +50,18 @@ def test_home_assistant_discovers_it_and_survives_restarts(recognizer, program, 
     program("mosquitto")
     recognizer.rename("Ann", ODD)
     broker = mqtt_broker(tmp_path)
-    options = ("--source", visit_video, "--loop", "--web", 0, "--mqtt", f"127.0.0.1:{broker.port}", "--mqtt-id", "a/+")
+    options = (
+        "--source",
+        visit_video,
+        *PORTRAITS,
+        "--loop",
+        "--web",
+        0,
+        "--mqtt",
+        f"127.0.0.1:{broker.port}",
+        "--mqtt-id",
+        "a/+",
+    )
     device = f"device/pyraface_{safe_id('a/+')}/config"
     with broker, subscriber(broker.port) as (client, heard), EdgeRun(*options) as running:
         event = json.loads(until(lambda: heard("/event"))[0])
@@ -124,7 +136,7 @@ def hook():
 
 def test_a_webhook_gets_every_event(recognizer, hook, visit_video):
     hook.awake.set()
-    result = execute("edge-run", "--source", visit_video, "--json", "--webhook", hook.url)
+    result = execute("edge-run", "--source", visit_video, *PORTRAITS, "--json", "--webhook", hook.url)
     assert result.lines and hook.posts == [("/key", "Basic bWU6cHc=", line) for line in result.lines]
 
 
@@ -153,19 +165,22 @@ def pin(monkeypatch):
     return Device.pin_factory.pin(17)
 
 
-def test_the_pin_pulses_only_for_chosen_people(pin):
+@pytest.mark.parametrize("kind", ["recognized", "live"])
+def test_the_pin_pulses_only_for_chosen_people_who_are_live(pin, kind):
     with closing(Gpio(17, ["ann"], 0.2)) as sink:
         for event in (Event("unknown"), Event("recognized", "Bea"), Event("left", "Ann")):
-            sink.event(event)
-        assert not any(change.state for change in pin.states)
+            sink.event(replace(event, live=True))
         sink.event(Event("recognized", "Ann"))
+        sink.event(Event("spoof", live=False, resembles="Ann"))
+        assert not any(change.state for change in pin.states)
+        sink.event(Event(kind, "Ann", live=True))
         until(lambda: [change.state for change in pin.states] == [False, True, False])
 
 
 @pytest.mark.parametrize("crash", [False, True])
 def test_the_pin_is_low_after_any_exit(recognizer, pin, visit_video, monkeypatch, crash):
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    options = ["--source", str(visit_video), "--gpio", "17", "--gpio-for", "Ann", "--gpio-seconds", "600"]
+    options = ["--source", str(visit_video), *PORTRAITS, "--gpio", "17", "--gpio-for", "Ann", "--gpio-seconds", "600"]
     if crash:
         monkeypatch.setattr("pyraface.edge.sinks.console.Console.event", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
@@ -178,7 +193,7 @@ def test_the_pin_is_low_after_any_exit(recognizer, pin, visit_video, monkeypatch
 def test_the_visit_log_becomes_a_safe_spreadsheet(recognizer, visit_video):
     recognizer.rename("Ann", '=Zoë,"1"')
     for _ in range(2):
-        assert execute("edge-run", "--source", visit_video, "--log", "--keep-strangers", "kept").status == 0
+        assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--log", "--keep-strangers", "kept").status == 0
     assert Counter(line["name"] for line in pyraface("visits", "--json").lines) == {'=Zoë,"1"': 2, None: 2}
     assert "no CSV file" in pyraface("visits", "--out", recognizer.gallery.path).err
     assert pyraface("visits", "--daily", "--out", "days.csv").status == 0
@@ -189,7 +204,7 @@ def test_the_visit_log_becomes_a_safe_spreadsheet(recognizer, visit_video):
 
 
 def test_the_annotated_video(recognizer, visit_video):
-    assert execute("edge-run", "--source", visit_video, "--video", "out.mp4").status == 0
+    assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--video", "out.mp4").status == 0
     video = cv2.VideoCapture("out.mp4")
     pictures = list(iter(lambda: (picture := video.read()[1]) is not None and [picture], False))
     assert len(pictures) == 60 and (np.abs(pictures[-1][0] - np.array((90, 150, 20))).max(2) < 30).sum() > 300
@@ -209,5 +224,5 @@ def test_the_window_shows_the_picture_with_a_box_on_the_named_face(recognizer, s
         wall, box = (np.abs(pixels - colour).max(2) < 10 for colour in (150, (90, 150, 20)))
         return wall.mean() > 0.5 and box[:, :320].sum() > 300 > box[:, 320:].sum()
 
-    with EdgeRun("--source", visit_video, "--loop", "--window", env=os.environ | {"DISPLAY": screen}):
+    with EdgeRun("--source", visit_video, *PORTRAITS, "--loop", "--window", env=os.environ | {"DISPLAY": screen}):
         until(shows_both)

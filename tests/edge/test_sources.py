@@ -18,7 +18,7 @@ from pyraface.edge.sources.feeds import open_feeds
 from pyraface.edge.sources.sampling import spread_frames
 from scripts.servers import rtsp_stream
 from tests.edge.fakes import CSI, fake_capture, fake_picamera2, plug_in
-from tests.helpers import ANN, EdgeRun, arrivals, execute, pyraface, scene, until, variant
+from tests.helpers import ANN, PORTRAITS, EdgeRun, arrivals, execute, pyraface, scene, until, variant
 
 FRAME = scene((ANN, 200, 240))
 
@@ -197,7 +197,7 @@ def test_enrolling_at_the_camera(pi, monkeypatch):
 
 
 def test_several_sources_each_name_their_events(recognizer, visit_video):
-    result = execute("edge-run", "--source", visit_video, "--source", visit_video, "--json")
+    result = execute("edge-run", "--source", visit_video, "--source", visit_video, *PORTRAITS, "--json")
     for camera in ("visit.mp4", "visit.mp4 (2)"):
         own = [line for line in result.lines if line["camera"] == camera]
         assert arrivals(own) == [("recognized", "Ann"), ("unknown", None)]
@@ -206,7 +206,7 @@ def test_several_sources_each_name_their_events(recognizer, visit_video):
 def test_a_real_rtsp_stream_is_killed_and_comes_back(recognizer, program, tmp_path, visit_video):
     program("mediamtx"), program("ffmpeg")
     server, url = rtsp_stream(tmp_path, visit_video, "s3cret#a@b+c")
-    with server, EdgeRun("--source", url) as running:
+    with server, EdgeRun("--source", url, *PORTRAITS) as running:
         until(lambda: running.events("recognized"))
         lost = len(running.events("camera_lost"))
         server.kill()

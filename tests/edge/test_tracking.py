@@ -274,7 +274,7 @@ def test_real_clips_with_each_person_left_out(frames, left_out):
 
 @pytest.mark.parametrize(("member", "stranger"), ["ab", "ba", "ad", "da", "bd", "db"])
 def test_a_real_stranger_at_the_same_camera_takes_a_members_place(frames, member, stranger):
-    with Recognizer() as recognizer:
+    with Recognizer(liveness=False) as recognizer:
         for frame in frames[member][0][::10]:
             recognizer.enroll(member, frame)
         before, after = frames[member][1][:32], frames[stranger][1]

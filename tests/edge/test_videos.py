@@ -27,7 +27,7 @@ from pyraface.edge.sources.sampling import spread_frames
 from pyraface.edge.sources.video import Video
 from tests.edge.fakes import web_server
 from tests.edge.footage import answering, broadcast, encode, near, played
-from tests.helpers import ANN, EdgeRun, arrivals, disk_with_room_for, execute, pyraface, scene, until
+from tests.helpers import ANN, PORTRAITS, EdgeRun, arrivals, disk_with_room_for, execute, pyraface, scene, until
 
 NAN = math.nan
 SMALL = scene((ANN, 160, 120), shape=(240, 320))
@@ -267,7 +267,7 @@ def test_a_recording_plays_at_the_streams_own_speed(name):
 
 @pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
 def test_a_recording_plays_after_a_kill(visit_video, name):
-    with EdgeRun("--source", visit_video, "--loop", "--video", name) as running:
+    with EdgeRun("--source", visit_video, *PORTRAITS, "--loop", "--video", name) as running:
         until(lambda: Path(name).exists() and Path(name).stat().st_size > 150_000)
         running.process.send_signal(signal.SIGKILL)
     assert len(frames_in(name)) >= 15
@@ -275,6 +275,6 @@ def test_a_recording_plays_after_a_kill(visit_video, name):
 
 def test_a_full_disk_ends_the_recording_but_not_the_watch(recognizer, visit_video):
     limit = disk_with_room_for(70_000)
-    result = execute("edge-run", "--source", visit_video, "--video", "out.mp4", "--json", preexec_fn=limit)
+    result = execute("edge-run", "--source", visit_video, *PORTRAITS, "--video", "out.mp4", "--json", preexec_fn=limit)
     assert result.status == 1 and "free space" in result.err and 15 <= len(frames_in("out.mp4")) < 60
     assert arrivals(result.lines) == [("recognized", "Ann"), ("unknown", None)] and result.lines[-1]["frame"] == 59

@@ -81,7 +81,7 @@ def test_the_gate_fails_on_a_damaged_model(trained, monkeypatch, tmp_path):
 
 
 def test_the_gate_recovers_by_another_calibration(trained, monkeypatch):
-    damaging(monkeypatch, spared="99.99th percentile")
+    damaging(monkeypatch, spared="99.999th percentile")
     result = pyraface("export", trained(*LENET), "--int8")
     assert result.status == 0 and "with bias-corrected min-max ranges" in result.err
 

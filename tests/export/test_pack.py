@@ -12,7 +12,7 @@ from pyraface.edge.media.albums import list_items
 from pyraface.edge.models.bundle import Bundle
 from pyraface.export import pack, zoo
 from scripts.data import REID, YUNET
-from tests.helpers import ANN, BEA, arrivals, execute, portrait, pyraface, save, variant
+from tests.helpers import ANN, BEA, PORTRAITS, arrivals, execute, portrait, pyraface, save, variant
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_a_ready_made_embedder_and_yunet_from_files(data, recognizer, visit_vide
     options = ("--embedder", REID, "--detector", YUNET, "--strangers", "others")
     assert "--input-style" in pyraface("export", *options).err
     assert pyraface("export", *options, "--input-style", "reid-0095").status == 0
-    result = execute("edge-run", "--model", "model.pyraface", "--source", visit_video, "--json")
+    result = execute("edge-run", "--model", "model.pyraface", "--source", visit_video, *PORTRAITS, "--json")
     assert arrivals(result.lines) == [("recognized", "Ann"), ("unknown", None)]
 
 

@@ -12,7 +12,9 @@ let selected = 0;
 function describe({ up, faces, seen }) {
   if (!device.connected) return "Not connected";
   if (!up) return seen ? `Down since ${when(seen, today())}` : "Down: no picture yet";
-  const words = faces.map(({ name, problem }) => name ?? (problem ? `Face ${problem.split(";")[0]}` : "Stranger"));
+  const words = faces.map(({ name, live, problem }) =>
+    live === false ? "Held-up picture" : (name ?? (problem ? `Face ${problem.split(";")[0]}` : "Stranger")),
+  );
   return words.join(", ") || "Nobody in view";
 }
 

@@ -6,7 +6,8 @@ import { task } from "./dialog.js";
 import { face, h, show, showOne } from "./dom.js";
 import { clock, dayName, dayOf, duration, personLink } from "./format.js";
 
-export const titleOf = ({ name, kind }) => name ?? (kind === "spoof" ? "Held-up picture" : "Stranger");
+export const titleOf = ({ name, kind, resembles }) =>
+  name ?? (kind !== "spoof" ? "Stranger" : resembles ? `Held-up picture of ${resembles}` : "Held-up picture");
 
 function visitRow(visit) {
   const { name, began, camera, seconds } = visit;

@@ -15,7 +15,7 @@ from pyraface.edge.media.pictures import encode_picture
 from pyraface.edge.vectors import unit
 from scripts.servers import mqtt_broker
 from tests.edge.test_sinks import subscriber
-from tests.helpers import ANN, BEA, EdgeRun, portrait, pyraface, scene, until
+from tests.helpers import ANN, BEA, PORTRAITS, EdgeRun, portrait, pyraface, scene, until
 
 BOTH = encode_picture(scene((ANN, 170, 220), (BEA, 470, 240)))
 LEFT, RIGHT = [90, 150, 250, 480], [390, 170, 550, 480]
@@ -92,7 +92,7 @@ def test_only_the_person_in_the_box_is_named(recognizer, frigate):
 def test_a_track_that_passes_to_someone_else_loses_its_label(recognizer, frigate, visit_video):
     recognizer.enroll("Bea", portrait(BEA))
     options = "--web", 0, "--mqtt", frigate.broker, "--frigate", frigate.url
-    with EdgeRun("--source", visit_video, "--loop", "--fps", 1, *options):
+    with EdgeRun("--source", visit_video, *PORTRAITS, "--loop", "--fps", 1, *options):
         frigate.settle()
         for time, box in enumerate([LEFT, *[RIGHT] * 6]):
             frigate.tell("one", box, time + 1)

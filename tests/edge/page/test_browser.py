@@ -21,7 +21,7 @@ from pyraface.edge.store.retention import Keeping
 from pyraface.edge.web import history
 from scripts.servers import free_port, listens, rtsp_stream
 from tests.edge.page.door import MISFITS, TOKEN, api, came, fetch, filming, name_for, names
-from tests.helpers import ANN, BEA, BIN, EdgeRun, portrait, pyraface, scene, until, variant, write_video
+from tests.helpers import ANN, BEA, BIN, PORTRAITS, EdgeRun, portrait, pyraface, scene, until, variant, write_video
 
 MARKUP = '<img src=x onerror="document.title=1">=Zoë/#?'
 LONG = "Maximiliana Featherstonehaugh-Cholmondeley " + "W" * 60
@@ -334,7 +334,10 @@ def test_corrections_reach_a_real_stream_which_then_stops_returns_and_is_paused(
     door, yard = (write_video(f"{n}.mp4", [scene((who, 320, 240))] * 15) for n, who in enumerate((ANN, BEA)))
     (stream, url), port = rtsp_stream(tmp_path, yard, "s3cret"), free_port()
     health, tiles, stage = tab.locator("#health"), tab.locator(".tile .detail"), tab.locator(".stage .video")
-    with stream, EdgeRun("--source", door, "--source", url, "--loop", "--fps", 10, "--web", port) as running:
+    with (
+        stream,
+        EdgeRun("--source", door, *PORTRAITS, "--source", url, "--loop", "--fps", 10, "--web", port) as running,
+    ):
         until(lambda: listens(port))
         tab.goto(f"http://localhost:{port}/")
         expect(tiles).to_have_text(["Ann", "Stranger"])

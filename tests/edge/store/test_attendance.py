@@ -17,7 +17,7 @@ def day(ago):
 def came(visits, name, ago, clock, kind="recognized"):
     began = datetime.combine(date.today() - timedelta(ago), time.fromisoformat(clock)).astimezone()
     visits.begin(Event(kind, name, time=began, visit=f"{ago} {clock}"))
-    visits.end(Event("left", name, time=began + timedelta(minutes=15), visit=f"{ago} {clock}"))
+    visits.update(Event("left", name, time=began + timedelta(minutes=15), visit=f"{ago} {clock}"))
 
 
 def sheet(*options, fields=("name", "date", "hours", "status", "corrected")):

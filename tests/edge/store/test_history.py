@@ -6,7 +6,7 @@ import pytest
 from pyraface.edge.names import loose_key, resembling, search
 from pyraface.edge.store.history import Filter, History
 from tests.edge.store.kept import all_bytes, listed, record, released, visit
-from tests.helpers import ANN, BEA, execute, head, portrait, pyraface, variant
+from tests.helpers import ANN, BEA, PORTRAITS, execute, head, portrait, pyraface, variant
 
 CROP = head(BEA, 56)
 
@@ -40,7 +40,7 @@ def test_strangers_thumbnails_go_after_a_week_and_their_visits_stay(recognizer):
 
 @pytest.mark.parametrize(("option", "visits"), [("--no-pictures", 2), ("--no-history", 0)])
 def test_the_page_can_keep_less(recognizer, visit_video, home, option, visits):
-    assert execute("edge-run", "--source", visit_video, "--web", 0, option).status == 0
+    assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--web", 0, option).status == 0
     assert len(listed()) == visits and b"JFIF" not in all_bytes(home)
 
 

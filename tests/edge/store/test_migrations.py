@@ -16,7 +16,7 @@ from pyraface.edge.store import database
 from pyraface.edge.store.database import Database
 from pyraface.edge.store.visits import Visits
 from tests.edge.store.kept import all_bytes, bound_by_permissions, listed, record, released, visit
-from tests.helpers import ANN, BEA, arrivals, disk_with_room_for, execute, head, pyraface, variant
+from tests.helpers import ANN, BEA, PORTRAITS, arrivals, disk_with_room_for, execute, head, pyraface, variant
 
 LOGGED = ["Ann", None, "Wilhelmina", "Zoë", "Ann"]
 
@@ -56,7 +56,7 @@ def test_the_default_log_moves_into_the_gallery_and_loses_nothing(home, visit_vi
     released("gallery", home / "gallery.db")
     log = released("visits", home / "visits.db")
     assert listed() == LOGGED
-    assert "until you give --keep-days" in execute("edge-run", "--source", visit_video, "--log").err
+    assert "until you give --keep-days" in execute("edge-run", "--source", visit_video, *PORTRAITS, "--log").err
     assert not log.exists() and listed()[:5] == LOGGED and sorted(listed()[5:]) == ["Ann", "Wilhelmina"]
     assert pyraface("people", "merge", "Ann", "Zoë").status == 0 and listed()[3] == "Ann"
 
@@ -64,7 +64,7 @@ def test_the_default_log_moves_into_the_gallery_and_loses_nothing(home, visit_vi
 def test_a_named_log_goes_on_in_its_file_and_follows_the_gallery(recognizer, visit_video):
     log = released("visits", "log.db")
     for file in (log, "new.db"):
-        assert execute("edge-run", "--source", visit_video, "--log", file).status == 0
+        assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--log", file).status == 0
     recognizer.rename("Ann", "Wanda")
     assert listed("--log", log).count("Wanda") == 3 and set(listed("--log", "new.db")) == {"Wanda", None}
     assert listed() == []
@@ -141,7 +141,7 @@ def test_a_read_only_gallery_names_people_and_its_visits_are_kept(visit_video):
     gallery = released("gallery", "old.db")
     before = gallery.read_bytes()
     gallery.chmod(0o400)
-    options = ("--source", visit_video, "--gallery", gallery, "--json", "--log")
+    options = ("--source", visit_video, *PORTRAITS, "--gallery", gallery, "--json", "--log")
     result = execute("edge-run", *options, preexec_fn=bound_by_permissions)
     assert sorted(name for _, name in arrivals(result.lines)) == sorted(listed()) == ["Ann", "Wilhelmina"]
     refused = execute("pyraface", "people", "remove", "Ann", "--gallery", gallery, preexec_fn=bound_by_permissions)
@@ -156,7 +156,9 @@ def test_on_a_full_disk_it_recognises_and_says_that_it_cannot_record(home, visit
         with Recognizer() as recognizer:
             record(recognizer)
     options = ("--log", "log.db") if gallery == "current" else ("--log",)
-    result = execute("edge-run", "--source", visit_video, "--json", *options, preexec_fn=disk_with_room_for(0))
+    result = execute(
+        "edge-run", "--source", visit_video, *PORTRAITS, "--json", *options, preexec_fn=disk_with_room_for(0)
+    )
     names = {name for _, name in arrivals(result.lines)}
     assert result.status == 0 and names == ({None} if gallery == "none" else {"Ann", "Wilhelmina"})
     assert "cannot record visits" in result.err and "free space" in result.err

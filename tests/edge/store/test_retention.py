@@ -6,7 +6,7 @@ import pytest
 
 from pyraface.edge.store import retention
 from tests.edge.store.kept import all_bytes, listed, record, released, visit
-from tests.helpers import BEA, execute, head
+from tests.helpers import BEA, PORTRAITS, execute, head
 
 DAY = 86400
 
@@ -39,7 +39,7 @@ def test_the_period_is_remembered(recognizer, visit_video):
     for days_ago in (400, 300):
         recognizer.visits.begin(visit(f"{days_ago} days ago", days_ago))
     for options in (("--keep-days", 365), ()):
-        assert execute("edge-run", "--source", visit_video, "--log", *options).status == 0
+        assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--log", *options).status == 0
         assert listed()[0] == "300 days ago"
 
 

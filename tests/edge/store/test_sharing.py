@@ -15,7 +15,7 @@ from pyraface.edge.store import database
 from pyraface.edge.store.backups import back_up
 from pyraface.edge.vision.model import Model
 from tests.edge.store.kept import listed, record, released, visit
-from tests.helpers import ANN, BEA, EdgeRun, portrait, scene, until
+from tests.helpers import ANN, BEA, PORTRAITS, EdgeRun, portrait, scene, until
 
 BOTH = scene((ANN, 160, 240), (BEA, 480, 240))
 
@@ -57,7 +57,7 @@ def test_nobody_is_named_from_a_gallery_that_is_gone_or_half_copied(recognizer, 
 def test_edge_run_follows_a_restored_backup(recognizer, visit_video):
     back_up(recognizer.gallery, Path("backup.db"))
     recognizer.enroll("Bea", portrait(BEA))
-    with EdgeRun("--source", visit_video, "--loop", "--log") as running:
+    with EdgeRun("--source", visit_video, *PORTRAITS, "--loop", "--log") as running:
         until(lambda: "Bea" in listed())
         os.replace("backup.db", recognizer.gallery.path)
         until(lambda: None in listed())

@@ -18,7 +18,7 @@ from pyraface.edge.store.backups import back_up
 from scripts.servers import mqtt_broker
 from tests.edge.store.kept import all_bytes, listed, record, visit
 from tests.edge.test_sinks import subscriber
-from tests.helpers import ANN, BEA, execute, portrait, pyraface, until, variant
+from tests.helpers import ANN, BEA, PORTRAITS, execute, portrait, pyraface, until, variant
 
 
 def crop(recognizer, who):
@@ -86,7 +86,7 @@ def test_someone_whom_the_bundle_carries_has_visits(recognizer):
 
 def test_the_visits_of_another_gallery_are_found_without_naming_it(recognizer, visit_video):
     back_up(recognizer.gallery, Path("door.db"))
-    assert execute("edge-run", "--source", visit_video, "--gallery", "door.db", "--log").status == 0
+    assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--gallery", "door.db", "--log").status == 0
     assert listed() == listed("--gallery", "door.db") and set(listed()) == {"Ann", None}
     assert listed("--gallery", recognizer.gallery.path) == []
 
@@ -105,7 +105,7 @@ def test_a_mistyped_gallery_is_an_error_and_makes_no_file(action, tmp_path):
 
 
 def test_removing_erases_visits_and_thumbnails_also_from_before_enrolment(recognizer, visit_video):
-    assert execute("edge-run", "--source", visit_video, "--web", 0, "--keep-strangers", "kept").status == 0
+    assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--web", 0, "--keep-strangers", "kept").status == 0
     recognizer.enroll("Wilhelmina", portrait(BEA))
     record(recognizer, visit("Wilhelmina", crop=crop(recognizer, BEA)), thumbnails=True)
     record(recognizer, visit(None, crop=crop(recognizer, ANN)), thumbnails=True, strangers=Path("kept"))
