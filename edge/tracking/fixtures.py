@@ -14,7 +14,10 @@ class Place:
     seconds: float
     seen: float
 
-    def holds(self, box: Box) -> bool:
+    def holds(self, box: Box, exactly: bool = False) -> bool:
+        """A television's faces come anywhere near, and a portrait's is exactly where it was."""
+        if exactly:
+            return box.iou(self.face) > 0.8
         return abs(box.centre - self.face.centre) < REACH * self.face.size and box.size < 2 * self.face.size
 
 
@@ -31,6 +34,7 @@ class Fixtures:
         if not holding:
             self._places.append(Place(box, seconds, now))
 
-    def hold(self, *boxes: Box) -> bool:
+    def hold(self, *boxes: Box, exactly: bool = False) -> bool:
         """Whether all these places of a face lie in fixtures. Someone who walks past one comes from elsewhere."""
-        return all(any(place.seconds >= SETTLED and place.holds(box) for place in self._places) for box in boxes)
+        settled = [place for place in self._places if place.seconds >= SETTLED]
+        return all(any(place.holds(box, exactly) for place in settled) for box in boxes)

@@ -42,6 +42,11 @@ class Life:
         return self._looks / (self._weight + 0.5) - FLAT * self._flat - STILL * min(self._still / BLINK, 1)
 
     @property
+    def lifeless(self) -> bool:
+        """Whether it leans towards being a picture, or has not changed for longer than anyone keeps still."""
+        return self.odds < 0 or self._still > BLINK
+
+    @property
     def alive(self) -> bool:
         """Looks are not enough: a picture that fills the frame looks like the scene that it shows."""
         return self._changed and self.odds > ALIVE and self._latest > 0

@@ -61,8 +61,7 @@ class Tracker:
 
     @property
     def visited(self) -> bool:
-        """Whether a face is in view, or a visit has yet to end."""
-        return bool(self._visits.sightings or self._visits.open)
+        return self._visits.visited
 
     def update(self, picture: "Picture | Raster", now: float | None = None) -> list[Face]:
         """Take the next frame. `now` is its time in seconds; without it, frames are a thirtieth apart."""

@@ -41,15 +41,23 @@ class Visits:
         self._numbers, self._fixtures = count(1), Fixtures()
         self._now, self._people = 0.0, -1
 
+    @property
+    def visited(self) -> bool:
+        """Whether a face other than a fixture's is in view, or a visit has yet to end."""
+        return bool(self.open) or not all(map(self._is_fixed, self.sightings.values()))
+
     def see(self, tracks: Iterable[Track], now: float) -> None:
         last, self._now = self._now, now
         for track in tracks:
             if sighting := self.sightings.get(track.id):
                 gap = sighting.seen < last and (sighting.name or sighting.life.alive)  # both must be earned again
-                if gap or (sighting.visit and not sighting.visit.suits(sighting.life)):
+                visit = sighting.visit
+                if gap or (
+                    visit and (not visit.suits(sighting.life) or (visit.live is False and self._is_fixed(sighting)))
+                ):
                     self._over.append(self.sightings.pop(track.id))
                     continue
-                if sighting.life.odds < 0 and sighting.seen == last:
+                if sighting.life.lifeless and sighting.seen == last:
                     self._fixtures.note(track.detection.box, now - last, now)
                 sighting.track, sighting.seen = track, now
                 if sighting.visit:
@@ -94,8 +102,13 @@ class Visits:
 
     def _is_news(self, sighting: Sighting) -> bool:
         """Not a glimpse of no one, or a picture that is always there."""
-        fixed = not sighting.life.alive and self._fixtures.hold(sighting.entry, sighting.track.detection.box)
-        return bool(sighting.name or (sighting.track.real and sighting.seconds > MOMENT / 2)) and not fixed
+        return bool(sighting.name or (sighting.track.real and sighting.seconds > MOMENT / 2)) and not self._is_fixed(
+            sighting
+        )
+
+    def _is_fixed(self, sighting: Sighting) -> bool:
+        life, places = sighting.life, (sighting.entry, sighting.track.detection.box)
+        return not life.alive and self._fixtures.hold(*places, exactly=not life.lifeless)
 
     def _has_had_its_time(self, sighting: Sighting, matcher: Matcher) -> bool:
         """Longer where the face may be a picture, is unusable, or comes halfway to a name on the scale of log rates."""

@@ -147,12 +147,18 @@ def test_a_portrait_on_the_wall_falls_silent_and_a_person_there_does_not(door, g
     assert 1 <= len(pictures) <= 5 and {event.kind for event in pictures} == {"spoof"} and person.name == "a"
 
 
+def test_a_portrait_that_stays_in_view_lets_a_main_stream_sleep(guarded):
+    kinds = [event.kind for second in range(45) for event in (guarded.track(HELD[0], second), guarded.events)[1]]
+    assert kinds == ["spoof", "left"] and not guarded.tracker.visited
+
+
 def test_a_fixture_holds_only_what_never_left_it_and_is_forgotten():
     fixtures, there, elsewhere = Fixtures(), Box(100, 100, 50, 60), Box(400, 100, 50, 60)
     fixtures.note(there, 29, 29)
     assert not fixtures.hold(there)
     fixtures.note(there, 2, 31)
     assert fixtures.hold(there, there) and not fixtures.hold(elsewhere, there)
+    assert fixtures.hold(near := there._replace(x=130)) and not fixtures.hold(near, exactly=True)
     fixtures.note(elsewhere, 1, 90_000)
     assert not fixtures.hold(there)
 
