@@ -2,7 +2,6 @@ import ast
 
 import pytest
 
-from pyraface.edge.models.runtimes import has_avx2_alone
 from scripts.data import ROOT
 from tests.helpers import execute
 
@@ -54,8 +53,7 @@ def test_help_loads_no_heavy_library():
 
 def test_a_plain_run_loads_no_extra(visit_video):
     loaded = loaded_by(f"from pyraface.commands.main import edge_run; edge_run(['--source', {str(visit_video)!r}])")
-    assert loaded & {"ai_edge_litert", "onnxruntime"} == {"onnxruntime" if has_avx2_alone() else "ai_edge_litert"}
-    assert not loaded & {"torch", "aiohttp", "paho", "gpiozero", "PIL"}
+    assert "ai_edge_litert" in loaded and not loaded & {"torch", "onnxruntime", "aiohttp", "paho", "gpiozero", "PIL"}
 
 
 def test_packing_needs_no_pytorch():

@@ -26,28 +26,6 @@ def test_onnx_runtime_agrees_with_litert(recognizer, precision):
     assert np.abs(theirs.landmarks - ours.landmarks).max() < 0.03 * ours.box[2]
 
 
-@pytest.mark.parametrize(
-    ("features", "installed", "suffix"),
-    [
-        ("flags\t: sse4_2 avx2", True, "onnx"),
-        ("flags\t: avx2 avx512f avx512bw", True, "onnx"),
-        ("flags\t: sse4_2 avx2", False, "tflite"),
-        ("flags\t: avx2 avx_vnni", True, "tflite"),
-        ("flags\t: avx2 avx512f avx512_vnni", True, "tflite"),
-        ("flags\t: sse4_2", True, "tflite"),
-        ("Features\t: fp asimd asimddp", True, "tflite"),
-        (None, True, "tflite"),
-    ],
-)
-def test_the_processor_chooses_the_runtime(monkeypatch, features, installed, suffix):
-    if features:
-        Path("cpuinfo").write_text(f"processor\t: 0\n{features}\n")
-    monkeypatch.setattr(runtimes, "CPU_INFO", Path("cpuinfo"))
-    monkeypatch.setattr(runtimes, "find_spec", lambda name: installed or name != "onnxruntime" or None)
-    assert runtimes.open_runtime("auto", 1).suffix == suffix
-    assert runtimes.open_runtime("litert", 1).suffix == "tflite"
-
-
 def test_a_jetson_gets_tensorrt_with_a_cached_engine(recognizer, monkeypatch, home):
     ort, asked = import_onnxruntime(), []
 
