@@ -106,14 +106,15 @@ def detector_run(
     loaders: int | None = None,
     device: str | None = None,
 ) -> Run:
-    scenes = load_scenes(sources, YuNet(teacher.read_bytes()))
+    yunet = teacher.read_bytes()
+    scenes = load_scenes(sources, YuNet(yunet))
     if not all(any(scene.sure for scene in scenes if scene.split == split) for split in ("train", "validation")):
         raise PyrafaceError("too few scenes with faces to train and validate a detector; give hundreds at the least")
     trainer = Trainer(
         folder, seed, f"{config} {sources} {len(scenes)}", save_seconds=60, loaders=loaders, device=device
     )
     nets = DetectorNets()
-    train_detector(nets, scenes, config, trainer)
+    train_detector(nets, scenes, config, trainer, yunet)
     run = scored_detector(nets, scenes)
     run.settings |= asdict(config)
     run.metrics["history"] = trainer.history

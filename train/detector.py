@@ -33,24 +33,11 @@ class DetectorConfig:
     decay: float = 0.05
 
 
-@dataclass(frozen=True)
-class ProposerShape:
-    """The defaults are those of a run that names none."""
-
-    kernel: int = 6  # of the stem
-    blocks: int = 2  # in the last stage
-
-
-LEAN = ProposerShape(kernel=4, blocks=1)  # two thirds of the work, which hints and mistakes make up for
-
-
 class DetectorNets(nn.Module):
-    def __init__(self, config: ProposerShape | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.config = config = config or ProposerShape()
-        first = nn.Conv2d(3, 16, config.kernel, stride=4, padding=config.kernel // 2 - 2, bias=False)
-        stem = nn.Sequential(first, nn.BatchNorm2d(16), nn.ReLU())
-        self.proposer = nn.Sequential(stem, stage(16, 32, 1), stage(32, 64, config.blocks), nn.Conv2d(64, 16, 1))
+        stem = nn.Sequential(nn.Conv2d(3, 16, 6, stride=4, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU())
+        self.proposer = nn.Sequential(stem, stage(16, 32, 1), stage(32, 64, 2), nn.Conv2d(64, 16, 1))
         top = nn.Sequential(nn.Conv2d(80, 96, 4, bias=False), nn.BatchNorm2d(96), nn.ReLU())
         self.refiner = nn.Sequential(
             stage(3, 16, 0), stage(16, 32, 1), stage(32, 64, 1), stage(64, 80, 1), top, nn.Conv2d(96, 15, 1)
@@ -61,11 +48,11 @@ class DetectorNets(nn.Module):
 
 
 def train_detector(
-    nets: DetectorNets, scenes: list[Scene], config: DetectorConfig, trainer: Trainer, yunet: bytes | None = None
+    nets: DetectorNets, scenes: list[Scene], config: DetectorConfig, trainer: Trainer, yunet: bytes
 ) -> None:
-    """With `yunet`, the content of its file, the proposer learns that network's inner maps too."""
+    """`yunet` is the content of its file. The proposer learns that network's inner maps too."""
     sampler = Sampler([scene for scene in scenes if scene.split == "train"])
-    teacher, hints = YuNetMaps(yunet) if yunet else None, Hints(nets.proposer[-1].get_parameter("weight").shape[1])
+    teacher, hints = YuNetMaps(yunet), Hints(nets.proposer[-1].get_parameter("weight").shape[1])
     trainer.place(nn.ModuleList([nets, hints]))
     _train_proposer(nets.proposer, hints, teacher, sampler, [], np.empty(0), config, trainer)
     spots, odds = mistakes(nets.proposer, sampler, views=config.proposer_steps)
@@ -83,7 +70,7 @@ def _tiled(crops: np.ndarray) -> np.ndarray:
 def _train_proposer(
     model: nn.Sequential,
     hints: Hints,
-    teacher: YuNetMaps | None,
+    teacher: YuNetMaps,
     sampler: Sampler,
     spots: Sequence[Spot],
     odds: np.ndarray,
@@ -101,12 +88,12 @@ def _train_proposer(
     def draw(rng: np.random.Generator) -> Arrays:
         crops, targets = map(np.stack, zip(*(patch(rng) for _ in range(config.batch))))
         pictures, cells = _tiled(crops), _tiled(targets.transpose(0, 2, 3, 1))
-        return (pictures, cells, teacher(pictures)) if teacher else (pictures, cells)
+        return pictures, cells, teacher(pictures)
 
     def loss(step: int, batch: Arrays) -> Tensor:
         with trainer.autocast(cpu_too=True):
             features = model[:-1](trainer.pixels(batch[0]))
-            blocks, unlike = model[-1](features).float(), hints(features, trainer.tensor(batch[2])) if teacher else 0
+            blocks, unlike = model[-1](features).float(), hints(features, trainer.tensor(batch[2]))
         output, target = functional.pixel_shuffle(blocks, 2), trainer.tensor(batch[1]).permute(0, 3, 1, 2)
         face, counts, placed = target[:, :3].unbind(1)
         wrong = functional.binary_cross_entropy_with_logits(output[:, 0] * cascade.LOGIT, face, reduction="none")

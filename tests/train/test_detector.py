@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pyraface.edge.vision.cascade import BLOCK
-from pyraface.train.detector import LEAN, DetectorNets, ProposerShape
+from pyraface.train.detector import DetectorNets
 from pyraface.train.detector_data import Sampler, Spot
 from pyraface.train.detector_hints import MAPS, Hints, YuNetMaps
 from pyraface.train.layers import as_network
@@ -14,9 +14,8 @@ from scripts.data import YUNET
 from tests.helpers import ANN, scene
 
 
-@pytest.mark.parametrize("shape", [ProposerShape(), LEAN])
-def test_each_shape_answers_for_every_block(shape):
-    assert as_network(DetectorNets(shape).proposer.eval())(np.zeros((48, 80, 3), np.uint8)).shape == (3, 5, 16)
+def test_the_proposer_answers_for_every_block():
+    assert as_network(DetectorNets().proposer.eval())(np.zeros((48, 80, 3), np.uint8)).shape == (3, 5, 16)
 
 
 def test_the_teachers_maps_lie_on_the_proposers_blocks(data):
