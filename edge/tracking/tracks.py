@@ -36,6 +36,7 @@ class Tracks:
         self.in_view: list[Track] = []
         self.size, self._region = (0, 0), Box(0, 0, 0, 0)
         self._lost: list[Track] = []
+        self._fruitless: Box | None = None  # what moved before the last search, if that found no one
         self._ids = count(1)
         self._tick = self._search_at = self._sweep_at = self._quiet_until = -1
         self._since_sweep = Motion(min_face, FAINT)
@@ -74,7 +75,8 @@ class Tracks:
     def _search(self, picture: Raster, followed: list[Track]) -> list[Track]:
         self._search_at = self._tick + SEARCH
         known = [track.detection.box for track in followed]
-        region = self.motion.changed(picture, known)
+        region = self.motion.changed(picture, known, self._fruitless if followed else None)
+        self._fruitless = None
         if self._tick >= self._sweep_at and self._needs_sweep(picture):
             self._quiet_until, region = self._tick + QUIET, None
         elif region is None:
@@ -82,7 +84,9 @@ class Tracks:
         else:
             self._region = region = self._steadied(region)
         self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
-        return [self._resumed(found) for found in self.detector.detect(picture, self.min_face, region, known)]
+        found = self.detector.detect(picture, self.min_face, region, known)
+        self._fruitless = None if found else self.motion.stirred
+        return list(map(self._resumed, found))
 
     def _needs_sweep(self, picture: Raster) -> bool:
         self._sweep_at = self._tick + SWEEP
@@ -109,5 +113,5 @@ class Tracks:
         face, inside = track.detection, track.inside
         if inside < PASSING and face.box.size >= 0.75 * self.min_face and problem_with(face, picture) != CUT:
             inside += min(ticks, PASSING - 1)  # one frame is never enough
-        trust = track.trust + (2 if face.confidence >= self.detector.threshold else -1)
+        trust = max(track.trust + (2 if face.confidence >= self.detector.threshold else -1), -MEMORY)
         return Track(track.id, face, track.patch, track.jumped, self._tick, inside, trust)

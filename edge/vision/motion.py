@@ -22,10 +22,15 @@ class Motion:
     def __init__(self, min_face: float, change: int = CHANGE) -> None:
         self.min_face, self._change = min_face, change
         self.tile = 4 * min_face  # a region's sides are multiples of this, which keeps the detector's input sizes few
+        self.stirred: Box | None = None  # around what had changed at the last call, with a margin of one face
         self._searched: np.ndarray | None = None
 
-    def changed(self, frame: Raster, followed: Iterable[Box]) -> Box | None:
-        """The region to search now, if any. Change within the `followed` faces does not count."""
+    def changed(self, frame: Raster, followed: Iterable[Box], busy: Box | None = None) -> Box | None:
+        """The region to search now, if any. Change within the `followed` faces does not count.
+
+        Change that lies only within `busy` is left for the next call, where it still shows.
+        """
+        self.stirred = None
         height, width = frame.shape[:2]
         cell = max(round(self.min_face / 5), 4)
         columns, rows = max(width // cell, 1), max(height // cell, 1)
@@ -39,8 +44,11 @@ class Motion:
             changed[y : y + down, x : x + across] = 0
         if cv2.countNonZero(changed) < LEAST:
             return None
-        self._searched = cells
         x, y, across, down = (side * cell for side in cv2.boundingRect(changed))
+        if busy and busy.shared(Box(x, y, across, down)) == across * down:
+            return None
+        self._searched, margin = cells, self.min_face
+        self.stirred = Box(x - margin, y - margin, across + 2 * margin, down + 2 * margin)
         (left, wide), (top, high) = self._widened(x, across, width), self._widened(y, down, height)
         return Box(left, top, wide, high)
 

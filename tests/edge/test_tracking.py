@@ -328,3 +328,11 @@ def test_a_masked_stranger_straight_after_a_member_is_reported_while_there(recog
     masked[245:295, 275:365] = (230, 200, 160)
     _, events = play(recognizer, [AT_DOOR] * 20 + [masked] * 150)
     assert [event[:2] for event in events if event[2] < 160][:2] == [("recognized", "Ann"), ("unknown", None)]
+
+
+@pytest.mark.parametrize("wait", range(20, 28))
+def test_someone_who_steps_into_a_busy_place_is_named_within_nine_frames(recognizer, wait):
+    busy = [scene((BEA, 150, 240)) for _ in range(wait)]
+    for number, frame in enumerate(busy):
+        frame[100:380, 330:610] = 60 + 6 * number
+    assert play(recognizer, busy + [scene((BEA, 150, 240), (ANN, 470, 240))] * 9)[0][-1] == [None, "Ann"]
