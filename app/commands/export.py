@@ -30,9 +30,10 @@ def register(commands: Commands) -> None:
     add("--liveness", type=path, metavar="RUN", help="pack a trained liveness network, in place of the built-in one")
 
     parser = commands.add(
-        "demo", demo, "train, export and run on public-domain portraits, with no camera", "pyraface demo"
+        "demo", demo, "enrol a face and run a clip, with no camera", "pyraface demo\npyraface demo --train"
     )
     parser.add_argument("--out", type=path, default=Path("pyraface-demo"), metavar="FOLDER", help="(pyraface-demo)")
+    parser.add_argument("--train", action="store_true", help="train and export too, on public-domain portraits")
 
 
 def export(arguments: Arguments) -> None:
@@ -69,6 +70,9 @@ def export(arguments: Arguments) -> None:
 
 
 def demo(arguments: Arguments) -> None:
-    from pyraface.demo import run_demo
+    if arguments.train:
+        from pyraface.demo.trained import run_demo
+    else:
+        from pyraface.demo.drawn import run_demo
 
     run_demo(arguments.out, getattr(arguments, "json", False))

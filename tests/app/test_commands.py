@@ -14,7 +14,7 @@ from pyraface import PyrafaceError, doctor, read_picture
 from pyraface.commands import run
 from pyraface.edge.sinks.gpio import Gpio
 from tests.edge.fakes import fake_lgpio
-from tests.helpers import ANN, BEA, PORTRAITS, EdgeRun, arrivals, execute, pyraface, save, until, variant
+from tests.helpers import ANN, BEA, BIN, PORTRAITS, EdgeRun, arrivals, execute, pyraface, save, until, variant
 
 COMMANDS = ["enroll", "people", "identify", "visits", "export", "demo", "eval", "bench", "doctor", "service", "train"]
 
@@ -183,8 +183,17 @@ def test_eval_on_a_folder_and_on_pairs():
     assert "line 2" in pyraface("eval", "set").err
 
 
-def test_the_demo(home):
-    result = pyraface("demo", "--json")
+def test_the_demo_needs_only_the_base_install_and_may_be_run_again(home):
+    program = Path(os.environ.get("PYRAFACE_BASE", BIN.parent), "bin", "pyraface")
+    for _ in range(2):
+        told = [(line["event"], line["name"] or line["resembles"]) for line in execute(program, "demo", "--json").lines]
+        expected = [("recognized", "Member"), ("unknown", None), ("spoof", "Member"), ("spoof", None)]
+        assert [event for event in told if event[0] != "left"] == expected
+    assert not (home / "gallery.db").exists()
+
+
+def test_the_demo_with_training(home):
+    result = pyraface("demo", "--train", "--json")
     assert arrivals(result.lines) == [("recognized", "Grace Hopper"), ("unknown", None)]
     refused = [line["resembles"] for line in result.lines if line["event"] == "spoof"]
     assert refused == ["Grace Hopper", None]
