@@ -58,6 +58,8 @@ class Recognizer:
     ) -> None:
         if not 16 <= min_face <= 2000:
             raise PyrafaceError(f"the smallest face must be from 16 to 2000 pixels, not {min_face}")
+        if not isinstance(liveness, bool):
+            raise PyrafaceError(f"liveness must be True or False, not {liveness!r}")
         self.model = Model(Bundle.open(model), runtime, threads, precision)
         self.min_face, self.liveness = min_face, liveness
         with ExitStack() as opened:

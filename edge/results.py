@@ -42,6 +42,11 @@ class Event:
     live: bool | None = None  # true on evidence, false for a picture, and None where it cannot be told
     resembles: str | None = None  # whom a picture shows, if they are enrolled
 
+    @property
+    def subject(self) -> str | None:
+        """The enrolled person whom it is about, in person or in a picture."""
+        return self.name or self.resembles
+
     def to_json(self) -> dict[str, Any]:
         return {
             "event": self.kind,

@@ -4,9 +4,10 @@ import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
+from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.rasters import Raster
 from pyraface.edge.media.zones import Zone
 from pyraface.edge.results import Event, Face
@@ -72,6 +73,8 @@ def follow(
 
 def events_of(source: "int | str | os.PathLike[str]", new_tracker: NewTracker, **options: Any) -> Iterator[Event]:
     """A number or a video device is a camera. The options are those of `SourceSpec`."""
+    if unknown := sorted(options.keys() - {field.name for field in fields(SourceSpec)}):
+        raise PyrafaceError(f"{unknown[0]} is no option of a source; those of recognition go to `Recognizer`")
     kind = "camera" if isinstance(source, int) or str(source).startswith("/dev/video") else "source"
     options[kind] = str(source) if isinstance(source, int) else os.fspath(source)
     with closing(follow(open_feeds([SourceSpec(**options)]), new_tracker)) as steps:

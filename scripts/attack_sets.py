@@ -12,8 +12,8 @@ from pyraface.edge.media.albums import list_items
 from pyraface.edge.media.pictures import read_picture
 from scripts.data import DATA, clips
 
-FITTING = ("Antispoof", "Face-Recognition-Model")
-REPORTING = ("FaceAttendanceSystemProject", "Intruders-Detection-Alarm-System", "yolo_model_faceliveness")
+FITTING = ("Antispoof", "Face-Recognition-Model", "FaceAttendanceSystemProject")
+REPORTING = ("Intruders-Detection-Alarm-System", "yolo_model_faceliveness")
 LONGEST, SHORTEST, GAP = 3.0, 1.0, 0.5  # seconds
 # Model-labelled: the Unix times between which a picture is on paper, and not on a screen.
 PRINTS = ((1772811770, 1772811790), (1772811830, 1772811840))
@@ -67,10 +67,10 @@ def webcams(reporting: bool) -> Iterator[Recording]:
 
 def other_cameras(reporting: bool) -> Iterator[Recording]:
     """Live people only. Pointing'04's are stills of a head that turns in steps, played in order."""
-    if not reporting:
-        yield from (_played("clips", clip[:90], 30) for own in clips().values() for clip in own)
+    if reporting:
+        doorway = sorted(Path(os.environ["PYRAFACE_SETS"], "chokepoint").glob("*.jpg"))
+        yield _played("ChokePoint", list(map(read_picture, doorway)), 30)
         return
+    yield from (_played("clips", clip[:90], 30) for own in clips().values() for clip in own)
     for _, sitting in groupby(list_items(DATA / "pointing04.zip"), lambda item: (item.parts[-2], item.parts[-1][:7])):
         yield _played("Pointing'04", [item.picture() for item in sitting], 7)
-    doorway = sorted(Path(os.environ["PYRAFACE_SETS"], "chokepoint").glob("*.jpg"))
-    yield _played("ChokePoint", list(map(read_picture, doorway)), 30)

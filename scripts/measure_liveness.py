@@ -135,7 +135,7 @@ def costs(recognizer: Recognizer, pair: MiniFASNets) -> Iterator[str]:
     box = model.find(frame)[0].detection.box
     own, theirs = cpu_milliseconds(model.liveness, [wide_view(frame, box)[0]] * 200), pair.milliseconds()
     yield f"an inference: {own:.3f} ms; the pair's {theirs:.3f}"
-    matcher, recordings = recognizer.roster.matcher(), list(other_cameras(reporting=False))
+    matcher, recordings = recognizer.roster.matcher(), [one for one in other_cameras(False) if one.camera == "clips"]
     matcher.update(Person.of(n, [model.embed(model.find(f)[0].crop) for f in c[0][::10]]) for n, c in clips().items())
     rounds = [
         [cpu_milliseconds(lambda one, on=on: _events(recognizer, matcher, one, on), recordings) for on in (True, False)]

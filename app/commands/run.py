@@ -145,6 +145,8 @@ def run(arguments: Arguments) -> None:
     with never_blocking(stop), open_recognizer(arguments) as recognizer, ExitStack() as opened:
         log.info("runtime: %s", recognizer.model.description)
         warn_if_empty(recognizer, arguments)
+        if not recognizer.liveness:
+            log.info("liveness is off: a picture that is held up is named like the person")
         if recognizer.roster.matcher().closed_set:
             if arguments.gpio is not None:
                 raise PyrafaceError("a closed-set bundle names every stranger, so it may not drive --gpio")

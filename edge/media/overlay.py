@@ -56,6 +56,8 @@ def annotate(picture: Pixels, faces: Iterable[Face], scale: float = 1) -> np.nda
         text = face.name or (face.problem or "unknown").split(";")[0]
         if face.live is False:
             colour, text = PICTURE, "picture"
+        elif face.live:
+            text += ", live"
         cv2.rectangle(picture, (x, y), (x + width, y + height), colour, size // 7)
         strip = label(text, size, colour)
         _paste(picture, strip, x, y - len(strip))

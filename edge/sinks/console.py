@@ -16,11 +16,12 @@ class Console(Sink):
 
 def _sentence(event: Event) -> str:
     picture = f"picture of {event.resembles or 'an unknown person'}"
+    life = "live" if event.live else "not shown to be live"
     what = {
-        "recognized": f"{event.name} recognized (score {event.score:.2f}{', live' if event.live else ''})",
+        "recognized": f"{event.name} recognized (score {event.score:.2f}, {life})",
         "unknown": "unknown person",
         "spoof": f"{picture} refused",
         "live": f"{event.name} is live",
-        "left": f"{picture if event.live is False else event.name or 'unknown person'} left",
+        "left": f"{event.name or (picture if event.live is False else 'unknown person')} left",
     }.get(event.kind, event.kind.replace("_", " "))
     return f"{event.time.astimezone():%H:%M:%S}  {event.camera}: {what}"

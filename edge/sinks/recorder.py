@@ -45,7 +45,7 @@ class Recorder(SlowSink):
         super().__init__("cannot record visits", 10_000)
 
     def event(self, event: Event | None) -> None:
-        if event and (name := event.name or event.resembles) and (sample := self.roster.sample_of(name)):
+        if event and event.subject and (sample := self.roster.sample_of(event.subject)):
             self._samples[event] = sample
         super().event(event)
 
@@ -59,23 +59,26 @@ class Recorder(SlowSink):
             file = self.strangers / STRANGER_FILES.replace("*", f"{event.time.astimezone():%Y%m%d-%H%M%S}-{visit:08x}")
             write_whole(file, encode_picture(event.crop))
             self._patiently(self.visits.track_files, {file: time.time()})
-        if self.rows and event.kind in VERDICTS:
-            self._patiently(self._begin, event)
-        elif self.rows and event.kind in ("live", "left"):
-            self._patiently(self.visits.update, event)
+        if self.rows and event.kind in (*VERDICTS, "live", "left"):
+            self._patiently(self._record, event)
 
     def tidy(self) -> None:
         self._patiently(self._tidy)
 
-    def _begin(self, event: Event) -> None:
+    def _record(self, event: Event) -> None:
         """While the event waited, its person may have been renamed, merged or removed. Their sample shows which."""
         with self.visits.database.writing():
-            sample, name = self._samples.get(event), event.name or event.resembles
+            sample = self._samples.get(event)
             if owner := sample and self.roster.gallery.owner(sample):
                 event = replace(event, name=event.name and owner, resembles=event.resembles and owner)
-            elif name and not self.roster.knows(name):
-                return
-            self.visits.begin(event, self.thumbnails)
+            elif event.subject and not self.roster.knows(event.subject):
+                if event.kind in VERDICTS:
+                    return
+                event = replace(event, resembles=None)
+            if event.kind in VERDICTS:
+                self.visits.begin(event, self.thumbnails)
+            else:
+                self.visits.update(event)
 
     def _tidy(self) -> None:
         if self._days is not None:

@@ -102,7 +102,7 @@ def _present(day: date, visits: Iterable[Record]) -> Iterator[Day]:
     for visit in visits:
         if visit.name and visit.kind == MANUAL:
             manual[visit.name] = visit
-        elif visit.name:
+        elif visit.name and visit.live != 0:
             first, last, number, corrected = people.get(visit.name, (visit.began, visit.began, 0, None))
             corrected = "name" if visit.corrected else corrected
             people[visit.name] = first, max(last, visit.ended or visit.began), number + 1, corrected

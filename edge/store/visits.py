@@ -68,7 +68,9 @@ class Visits:
         """A better view, if the visit has brought one, takes its thumbnail's place, unless a user has acted on that."""
         with self.database.writing() as db:
             ended = event.time.timestamp() if event.kind == "left" else None
-            db.execute("UPDATE visits SET ended = ?, live = ? WHERE key = ?", (ended, event.live, event.visit))
+            db.execute("UPDATE visits SET ended = ? WHERE key = ?", (ended, event.visit))
+            shown = event.live, event.resembles and ensure_person(db, event.resembles), event.visit
+            db.execute("UPDATE visits SET live = ?, resembles = ? WHERE key = ? AND NOT corrected", shown)
             visit = self.find(str(event.visit))
             if visit and visit.picture and not (visit.corrected or visit.declined) and event.crop is not None:
                 query = """UPDATE thumbnails SET problem = ?1, jpeg = ?2, embedder = NULL, vector = NULL
@@ -81,6 +83,8 @@ class Visits:
             for key in filter(self.find, keys):
                 row = (name and ensure_person(db, name), key)
                 db.execute("UPDATE visits SET person = ?, corrected = 1 WHERE key = ?", row)
+                if name:  # so it was no picture
+                    db.execute("UPDATE visits SET resembles = NULL, live = NULLIF(live, 0) WHERE key = ?", (key,))
 
     def erase(self, keys: list[str]) -> None:
         with self.database.writing() as db:

@@ -23,6 +23,7 @@ class Visit:
     sighting: "Sighting"  # the last that was surely of its person
     last: "Sighting"  # the last that it took in
     id: str = field(default_factory=lambda: os.urandom(16).hex())
+    exposed: bool = False  # it was reported with `live` unknown, and then showed itself a picture
 
     @property
     def verdict(self) -> str:

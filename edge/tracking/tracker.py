@@ -25,7 +25,7 @@ from pyraface.edge.vision.zoned import Zoned
 LEAST_RATE = 20  # ticks a second. A frame is one tick, or in a slower stream several
 # In ticks.
 RETRY, RECHECK = 4, 5  # between observations of a face without a name, and of one with
-GLANCE, REGARD = 3, 15  # between looks for signs of life, while those are in doubt and afterwards
+GLANCE, REGARD = 2, 15  # between looks for signs of life, while those are in doubt and afterwards
 STALE = 30  # between embeddings of a face whose picture stays the same
 
 
@@ -55,7 +55,7 @@ class Tracker:
         self.events: list[Event] = []
         self.frame, self.now, self._step, self._tick = -1, 0.0, math.inf, -1
         self._tracks: Tracks | None = None  # made at the first frame, so that the detector loads only for a stream
-        self._visits, self._matcher = Visits(), people()
+        self._visits, self._matcher = Visits(liveness), people()
         self._latest: dict[int, Latest] = {}
         self._origin: float | None = None  # the stream's time zero, on the monotonic clock
 
@@ -89,10 +89,7 @@ class Tracker:
                 self._observe(track, picture)
         self._latest = {track.id: self._latest[track.id] for track in tracks}
         for track in tracks if self.liveness else ():
-            life = self._visits.sightings[track.id].life
-            if track.jumped or self._tick - life.tick >= (REGARD if life.settled else GLANCE):
-                view = self.model.surroundings(picture, track.detection.box)
-                life.add(view, self._tick, now, usable=not self._latest[track.id].problem)
+            self._look_for_life(track, picture)
         self._report()
         return [self._face(track) for track in tracks]
 
@@ -115,6 +112,15 @@ class Tracker:
         else:
             self._latest[track.id] = latest._replace(due=self._tick + (1 if hurried else RETRY))
 
+    def _look_for_life(self, track: Track, picture: Raster) -> None:
+        sighting = self._visits.sightings[track.id]
+        life, was_live = sighting.life, sighting.life.live
+        if track.jumped or self._tick - life.tick >= (REGARD if life.settled else GLANCE):
+            view = self.model.surroundings(picture, track.detection.box, life.wants_wider)
+            life.add(view, self._tick, self.now, usable=not self._latest[track.id].problem)
+            if life.live and not was_live and sighting.name:  # the life must be that of the face that has the name
+                self._observe(track, picture)
+
     def _report(self, ending: bool = False) -> None:
         self._visits.decide(self._matcher, ending)
         self.events = list(map(self._event, sorted(self._visits.reports, key=lambda report: report.visit.began)))
@@ -127,8 +133,9 @@ class Tracker:
         began, seen = (datetime.fromtimestamp(zero + at, timezone.utc) for at in (visit.began, visit.last.seen))
         box, view = visit.last.track.detection.box.clipped(*self._tracks.size), visit.sighting.best
         name, resembles = (None, visit.name) if visit.live is False else (visit.name, None)
+        live = False if visit.exposed and not visit.live else visit.live
         told = (kind, name, visit.sighting.evidence.score, visit.number, self.frame, box, None, view.crop, view.problem)
-        return Event(*told, time=seen, visit=visit.id, began=began, live=visit.live, resembles=resembles)
+        return Event(*told, time=seen, visit=visit.id, began=began, live=live, resembles=resembles)
 
     def _face(self, track: Track) -> Face:
         assert self._tracks

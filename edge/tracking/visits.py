@@ -13,6 +13,7 @@ from pyraface.edge.identity.calibration import Calibration, Profiles
 from pyraface.edge.identity.matching import CLEARLY, Matcher
 from pyraface.edge.identity.template import Template
 from pyraface.edge.tracking.fixtures import Fixtures
+from pyraface.edge.tracking.life import Life
 from pyraface.edge.tracking.sequential import Sum
 from pyraface.edge.tracking.sightings import Sighting, Visit
 from pyraface.edge.tracking.tracks import Track
@@ -33,7 +34,9 @@ class Report(NamedTuple):
 class Visits:
     """Give it each frame's tracks, then their observations, and then let it decide."""
 
-    def __init__(self) -> None:
+    def __init__(self, liveness: bool = False) -> None:
+        """With `liveness`, each sighting's `life` is given views too, and a name waits for it."""
+        self._liveness = liveness
         self.sightings: dict[int, Sighting] = {}  # by track
         self.open: list[Visit] = []
         self.reports: list[Report] = []
@@ -50,15 +53,12 @@ class Visits:
         last, self._now = self._now, now
         for track in tracks:
             if sighting := self.sightings.get(track.id):
-                gap = sighting.seen < last and (sighting.name or sighting.life.alive)  # both must be earned again
-                visit = sighting.visit
-                if gap or (
-                    visit and (not visit.suits(sighting.life) or (visit.live is False and self._is_fixed(sighting)))
-                ):
+                if self._is_over(sighting, missed=sighting.seen < last):
                     self._over.append(self.sightings.pop(track.id))
                     continue
-                if sighting.life.lifeless and sighting.seen == last:
-                    self._fixtures.note(track.detection.box, now - last, now)
+                for exact, seems in ((True, sighting.life.motionless), (False, sighting.life.odds < 0)):
+                    if seems and sighting.seen == last:
+                        self._fixtures.note(track.detection.box, exact, now - last, now)
                 sighting.track, sighting.seen = track, now
                 if sighting.visit:
                     sighting.visit.last = sighting
@@ -89,7 +89,7 @@ class Visits:
 
     def decide(self, matcher: Matcher, ending: bool = False) -> None:
         """Report the faces that have had their time, and end the visits that are over; with `ending`, all."""
-        for sighting in self._all():
+        for sighting in sorted(self._all(), key=lambda one: bool(one.best.problem)):  # a poor view may join a good one
             if (visit := sighting.visit) and sighting.life.live and visit.live is None and sighting.name == visit.name:
                 visit.live = True
                 self.reports += [Report("live", visit)] if visit.name else []
@@ -100,24 +100,31 @@ class Visits:
             if ending or (self._now - visit.last.seen > PATIENCE and not self._awaited(visit, matcher)):
                 self._end(visit)
 
+    def _is_over(self, sighting: Sighting, missed: bool) -> bool:
+        """After a gap, a name and life must be earned again. A fixture's visit ends, and so does one that was wrong."""
+        if (visit := sighting.visit) and not visit.suits(sighting.life):
+            visit.exposed = visit.live is None
+            return True
+        fixture = visit and not visit.live and self._is_fixed(sighting)
+        return bool(fixture or (missed and (sighting.name or sighting.life.alive)))
+
     def _is_news(self, sighting: Sighting) -> bool:
         """Not a glimpse of no one, or a picture that is always there."""
-        return bool(sighting.name or (sighting.track.real and sighting.seconds > MOMENT / 2)) and not self._is_fixed(
-            sighting
-        )
+        someone = sighting.name or (sighting.track.real and sighting.seconds > MOMENT / 2)
+        return bool(someone) and not self._is_fixed(sighting)
 
     def _is_fixed(self, sighting: Sighting) -> bool:
         life, places = sighting.life, (sighting.entry, sighting.track.detection.box)
-        return not life.alive and self._fixtures.hold(*places, exactly=not life.lifeless)
+        return not life.alive and self._fixtures.hold(places, self._now, screens=life.odds < 0)
 
     def _has_had_its_time(self, sighting: Sighting, matcher: Matcher) -> bool:
         """Longer where the face may be a picture, is unusable, or comes halfway to a name on the scale of log rates."""
         life, promising = sighting.life, sighting.best.problem or sighting.evidence.chance < matcher.rate**0.5
         if sighting.name and life.odds >= 0:
-            wait = 0 if life.live or not life.views else WAIT if life.promising else HOLD
+            wait = 0 if life.live or not self._liveness else WAIT if life.promising else HOLD
         else:
             wait = LONG_WAIT if (promising and not sighting.name) or (life.odds < 0 and life.live is None) else WAIT
-        if sighting.seconds >= wait:
+        if sighting.seconds >= wait and (life.views > 1 or not self._liveness):
             return True
         return self._now - sighting.seen > PATIENCE or bool(self.sightings.get(sighting.track.id, sighting).visit)
 
@@ -163,6 +170,7 @@ class Visits:
             sighting.visit = None
             if not earlier.name and earlier.last is sighting:  # reported as a stranger before this view
                 self._end(earlier)
+                sighting.life = Life()
         elif earlier:
             self._enter(sighting, earlier)
 
@@ -170,9 +178,10 @@ class Visits:
         """A face without a name is a poor view of someone who is reported already, or else a new stranger."""
         glimpse = sighting.seconds < HOLD and not sighting.life.alive  # too short to tell which it is
         suited = sorted((v for v in self.open if glimpse or v.suits(sighting.life)), key=lambda v: v.live is not False)
-        if sighting.name:
-            return self._enter(sighting, next((visit for visit in suited if visit.name == sighting.name), None))
         beside = self._beside(sighting)
+        if sighting.name:  # a reflection is of the same visit, but nobody is the picture that hangs beside them
+            own = (v for v in suited if v.name == sighting.name and not (v.live is False and v in beside))
+            return self._enter(sighting, next(own, None))
         ratios = {v: _same(sighting.profile, v.sighting, matcher) for v in suited if v not in beside}
         for visit in ratios:  # it takes clear evidence to leave a visit, or to make a stranger of an unusable glimpse
             brief = sighting.best.problem and sighting.seconds < LONG_WAIT
@@ -190,7 +199,7 @@ class Visits:
             sighting.visit.last = sighting.visit.sighting
         sighting.visit, visit.last = visit, max(sighting, visit.last, key=lambda one: one.seen)
         if sighting.name == visit.name:
-            visit.sighting = sighting
+            visit.sighting, visit.exposed = sighting, False
 
     def _end(self, visit: Visit) -> None:
         self.open.remove(visit)

@@ -31,6 +31,9 @@ class Box(NamedTuple):
     def size(self) -> float:
         return math.sqrt(self.width * self.height)
 
+    def enlarged(self, factor: float) -> "Box":
+        return Box.around(self.centre, self.width * factor, self.height * factor)
+
     def shared(self, other: "Box") -> float:
         """The area that two boxes have in common."""
         width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)

@@ -11,6 +11,7 @@ from pyraface.edge.vision.boxes import Box
 
 LIVENESS = "liveness"  # the network's name in a bundle
 SIDE, CONTEXT = 64, 3.6  # its input, and how many times the face's size that spans
+WIDER = 2.0  # how much more a second look spans, for the rim of a picture that shows more than a head
 CANVAS = 2 * SIDE  # movement is measured at twice that size
 FACE, MIDDLE = CANVAS / CONTEXT, complex(CANVAS - 1, CANVAS - 1) / 2
 LEAST_SIZE, LEAST_CONTRAST = 52, 8  # pixels and grey levels, below which a face cannot show that it is live
@@ -23,7 +24,7 @@ _PLACES = np.concatenate([_ON, _ARC.real + 1.2j * _ARC.imag, (-1.2 + 0.15j, 1.2 
 _POINTS = (MIDDLE + FACE * _PLACES).astype(np.complex64)
 _PLANE = np.stack([np.ones(len(_PLACES)), _PLACES.real, _PLACES.imag], 1)
 _FIT, _ROUND = np.linalg.pinv(_PLANE[: len(_ON)]), slice(len(_ON), None)
-_LEFT, _TOP, _FEATURES = 48, 49, (32, 34)  # brows to mouth
+_LEFT, _TOP, _FEATURES, _CORE = 48, 49, (32, 34), 42  # brows to mouth, and the side of a square round them
 _TEXTURED = 0.002  # the least eigenvalue of a patch that can be followed
 _FOLLOW = {"winSize": (9, 9), "maxLevel": 1, "criteria": (3, 8, 0.02), "flags": cv2.OPTFLOW_LK_GET_MIN_EIGENVALS}
 
@@ -34,6 +35,7 @@ class Surroundings(NamedTuple):
     box: Box
     grey: np.ndarray
     odds: float  # the network's log odds that it is live
+    farther: float | None = None  # the same from a wider look, if one was taken
 
     @property
     def clear(self) -> bool:
@@ -46,11 +48,23 @@ class Movement(NamedTuple):
     change: float  # in the part of the face that changed most, past what the rest did, over the face's contrast
 
 
-def wide_view(picture: Pixels, box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """The network's input, and the same in grey at twice the size. Both keep the camera's own upright."""
+def _cut(picture: Pixels, box: Box, side: int, steps: tuple[float, ...]) -> np.ndarray:
+    """The middle of the canvas. It keeps the camera's own upright."""
     scale = complex(box.size / FACE)
-    canvas = warp(picture, similarity(scale, box.centre - scale * MIDDLE), CANVAS, (3.0,))
-    return cv2.resize(canvas, (SIDE, SIDE)), cv2.cvtColor(canvas, cv2.COLOR_BGR2GRAY)
+    return warp(picture, similarity(scale, box.centre - scale * complex(side - 1, side - 1) / 2), side, steps)
+
+
+def wide_view(picture: Pixels, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The network's input, and the same in grey at twice the size."""
+    canvas, rim = _cut(picture, box, CANVAS, (3.0,)), (CANVAS - _CORE) // 2
+    grey = cv2.cvtColor(canvas, cv2.COLOR_BGR2GRAY)
+    # Aliasing shifts with the box, and would pass for change, so the face is cut again, averaged down.
+    grey[rim:-rim, rim:-rim] = cv2.cvtColor(_cut(picture, box, _CORE, (1.0, 3.0)), cv2.COLOR_BGR2GRAY)
+    return cv2.resize(canvas, (SIDE, SIDE)), grey
+
+
+def wider_view(picture: Pixels, box: Box) -> np.ndarray:
+    return cv2.resize(_cut(picture, box.enlarged(WIDER), CANVAS, ()), (SIDE, SIDE))
 
 
 def movement(before: Surroundings, after: Surroundings) -> Movement:

@@ -43,6 +43,7 @@ def visit_json(visit: Record) -> Json:
         "resembles": visit.resembles,
         "corrected": bool(visit.corrected),
         "picture": visit.picture and f"api/visits/{quote(visit.key, safe='')}.jpg?size={visit.picture}",
+        "enrollable": visit.enrollable,
         "problem": visit.problem,
     }
 

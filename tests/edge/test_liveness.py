@@ -10,17 +10,17 @@ import pytest
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 
-from pyraface import Recognizer
+from pyraface import PyrafaceError, Recognizer
 from pyraface.commands.main import edge_run
 from pyraface.edge.broker import name_in
 from pyraface.edge.media.overlay import PICTURE, annotate
 from pyraface.edge.models.bundle import Bundle
-from pyraface.edge.results import VERDICTS
+from pyraface.edge.results import VERDICTS, Event
 from pyraface.edge.tracking.fixtures import Fixtures
 from pyraface.edge.vision.boxes import Box
 from pyraface.edge.vision.liveness import Surroundings, movement, wide_view
 from pyraface.train.degrade import add_noise, compress
-from tests.helpers import ANN, execute, head, portrait, pyraface, scene, write_video
+from tests.helpers import ANN, BEA, execute, head, portrait, pyraface, scene, write_video
 
 RNG = np.random.default_rng(0)
 POOR = {
@@ -79,6 +79,21 @@ def test_a_picture_raises_spoof_once_and_never_has_the_name(guarded):
     assert not any(face.name or face.live for some in faces for face in some) and faces[-1][0].live is False
     assert (annotate(HELD[-1], faces[-1]) == PICTURE).all(2).any()
     assert [(face.name, face.live) for face in guarded.identify(HELD[0])] == [("Ann", None)]
+
+
+@pytest.mark.parametrize("moving", [False, True])
+def test_a_farther_rim_keeps_a_picture_of_half_the_body_from_being_live(frames, guarded, moving):
+    events = []
+    for own in frames.values():
+        shown = [cv2.resize(frame[40:400, 150:490], None, fx=0.9, fy=0.9) for frame in own[0][:45]]
+        events += play(guarded, (on_a_phone(shown[n * moving], n, at=(320, 240)) for n in range(45)))[1]
+    assert "spoof" in {event.kind for event in events} and not any(event.live for event in events)
+
+
+@pytest.mark.parametrize("value", [None, "off"])
+def test_only_a_boolean_switches_it(value):
+    with pytest.raises(PyrafaceError, match="True or False"):
+        Recognizer(liveness=value)
 
 
 def test_with_liveness_off_it_is_named_and_never_live(recognizer):
@@ -142,7 +157,7 @@ def test_someone_named_from_afar_is_live_once_they_are_near(door, guarded):
 
 def test_a_portrait_on_the_wall_falls_silent_and_a_person_there_does_not(door, guarded):
     wall = door[1][0]
-    _, events = play(guarded, ([wall] * 20 + [scene()] * 10) * 10 + door[0][::6], rate=3)
+    _, events = play(guarded, ([wall] * 30 + [scene()] * 10) * 8 + door[0][::6], rate=3)
     *pictures, person = (event for event in events if event.kind in VERDICTS)
     assert 1 <= len(pictures) <= 5 and {event.kind for event in pictures} == {"spoof"} and person.name == "a"
 
@@ -152,15 +167,52 @@ def test_a_portrait_that_stays_in_view_lets_a_main_stream_sleep(guarded):
     assert kinds == ["spoof", "left"] and not guarded.tracker.visited
 
 
-def test_a_fixture_holds_only_what_never_left_it_and_is_forgotten():
-    fixtures, there, elsewhere = Fixtures(), Box(100, 100, 50, 60), Box(400, 100, 50, 60)
-    fixtures.note(there, 29, 29)
-    assert not fixtures.hold(there)
-    fixtures.note(there, 2, 31)
-    assert fixtures.hold(there, there) and not fixtures.hold(elsewhere, there)
-    assert fixtures.hold(near := there._replace(x=130)) and not fixtures.hold(near, exactly=True)
-    fixtures.note(elsewhere, 1, 90_000)
-    assert not fixtures.hold(there)
+def test_a_fixture_holds_only_what_never_left_it_and_fades():
+    fixtures, there, near, elsewhere = Fixtures(), *(Box(x, 100, 50, 60) for x in (100, 130, 400))
+    fixtures.note(there, True, 40, 40)
+    fixtures.note(there, False, 40, 40)
+    assert fixtures.hold((there,), 40, False) and not fixtures.hold((near,), 40, True)  # as after one long attempt
+    fixtures.note(there, False, 600, 600)
+    assert fixtures.hold((near, there), 600, True) and not fixtures.hold((near,), 600, False)
+    assert not fixtures.hold((elsewhere, there), 600, True) and not fixtures.hold((there,), 90_000, True)
+
+
+def test_no_still_that_fills_the_frame_is_live(frames, guarded):
+    stills = [frame for own in frames.values() for clip in own for frame in (clip[0], clip[30])]
+    assert not any(event.live for still in stills for event in play(guarded, [still] * 24)[1])
+
+
+@pytest.mark.parametrize("swap", range(18, 23))
+def test_a_stranger_in_a_photos_place_does_not_lend_it_life(frames, door, guarded, swap):
+    photo, stranger = frames["a"][0][30], frames["b"][0][:12]
+    shift = guarded.identify(photo)[0].landmarks.mean(0) - guarded.identify(stranger[0])[0].landmarks.mean(0)
+    _, events = play(guarded, [photo] * swap + [np.roll(frame, shift[::-1].astype(int), (0, 1)) for frame in stranger])
+    assert ("recognized", "a") in verdicts(events) and not any(event.name and event.live for event in events)
+
+
+def test_someone_beside_their_own_portrait_is_named(door, guarded):
+    x, y, width, height = guarded.identify(door[0][0])[0].box
+    portrait_ = door[0][0][y - 30 : y + height + 40, x - 30 : x + width + 30]
+    shown = [on_a_phone(portrait_, behind=behind, at=(100, 130), sway=0) for behind in (scene(), door[0][0])]
+    assert verdicts(play(guarded, shown[:1] * 45 + shown[1:] * 45)[1]) == [("spoof", "a"), ("recognized", "a")]
+
+
+def test_a_picture_that_shows_itself_late_is_no_attendance(door, guarded):
+    video = write_video("late.mp4", [door[0][-1]] * 45 + door[1][::-1])
+    lines = execute("edge-run", "--source", video, "--log", "--json").lines
+    told = [(line["event"], line["name"], line["live"]) for line in lines]
+    assert told[:2] == [("recognized", "a", None), ("spoof", None, False)] and ("left", "a", False) in told
+    assert pyraface("visits", "--daily", "--json").lines == []
+
+
+def test_a_pictures_visit_goes_with_whom_it_turns_out_to_show_unless_a_user_has_named_it(guarded):
+    for visit in "xy":
+        guarded.visits.begin(Event("spoof", visit=visit, live=False))
+        guarded.visits.update(Event("left", visit=visit, live=False, resembles="Ann"))
+    guarded.enroll("Bea", portrait(BEA))
+    guarded.correct("y", "Bea")
+    guarded.remove("Ann")
+    assert [(visit.key, visit.name, visit.live) for visit in guarded.visits] == [("y", "Bea", None)]
 
 
 def test_a_plane_carries_its_surroundings_and_only_a_face_changes():

@@ -36,11 +36,11 @@ def screen(view: View, rng: np.random.Generator) -> Card:
     bars = rng.exponential(0.9 * FACE, 2) * (rng.random() < 0.55), rng.exponential(0.5 * FACE) * (rng.random() < 0.15)
     display = photo + _OUT * (bars[1], bars[0][0], bars[1], bars[0][1])
     shown = _on_a_page(view.picture, photo, rng.choice((0, 0, 25, 245)), rng)
-    tint = np.exp(rng.normal((0.13, -0.02, 0), (0.1, 0.04, 0.07)))
+    tint = np.exp(rng.normal((0.15, -0.04, 0.03), (0.09, 0.04, 0.07)))
     shown = toned(
-        saturated(shown, np.exp(rng.normal(0, 0.3))),
+        saturated(shown, np.exp(rng.normal(0.25, 0.3))),
         np.exp(rng.normal(-0.05, 0.25)),
-        tint * np.exp(rng.normal(0.1, 0.25)),
+        tint * np.exp(rng.normal(0.15, 0.25)),
         rng.exponential(0.07) * tint,
     )
     if rng.random() < 0.2:  # moire, or the bands of a rolling shutter
@@ -58,10 +58,10 @@ def screen(view: View, rng: np.random.Generator) -> Card:
         body = body + _OUT * rng.uniform(0.5, 3)
     shown = laid(shown, bezel, fill(blank(), rounded(display, radius), 255))
     bloom = cv2.resize(cv2.blur(cv2.resize(shown, (32, 32)), (5, 5)), SIZE)
-    share = rng.uniform(0, 0.25)
-    return Card(
-        _glaring(cv2.addWeighted(shown, 1 - share / 2, bloom, share, 0), rng, 0.45), rounded(body, radius + rim)
-    )
+    share = rng.uniform(0, 0.35)
+    if rng.random() < 0.5:  # it is too near to be in focus
+        shown = cv2.GaussianBlur(shown, (0, 0), rng.uniform(0.5, 1.3))
+    return Card(_glaring(cv2.addWeighted(shown, 1 - share / 2, bloom, share, 0), rng, 0.6), rounded(body, radius + rim))
 
 
 def printed(view: View, rng: np.random.Generator) -> Card:
@@ -85,7 +85,7 @@ def printed(view: View, rng: np.random.Generator) -> Card:
 
 def held(card: Card, behind: np.ndarray, rng: np.random.Generator, at: complex = 0, scale: float = 1) -> np.ndarray:
     """The card tilted, with its face `at` so far from the middle, and often with the fingers that hold it."""
-    turn, lean = cmath.rect(scale, rng.normal(0, 0.1)), rng.normal(0, 0.0012, 2)
+    turn, lean = cmath.rect(scale, rng.normal(0, 0.1 if rng.random() < 0.8 else 0.4)), rng.normal(0, 0.0012, 2)
     centred = np.array(((1, 0, -MIDDLE), (0, 1, -MIDDLE), (0, 0, 1)))
     placed = np.array(((turn.real, -turn.imag, MIDDLE + at.real), (turn.imag, turn.real, MIDDLE + at.imag), (0, 0, 1)))
     matrix = placed @ np.array(((np.exp(rng.normal(-0.02, 0.05)), 0, 0), (0, 1, 0), (*lean, 1))) @ centred
@@ -126,8 +126,8 @@ def fingers(picture: np.ndarray, tip: complex, outward: complex, rng: np.random.
 
 def _cropped(view: View, rng: np.random.Generator) -> np.ndarray:
     """The part of a view that is shown."""
-    half = 0.55 + rng.gamma(2.2, 0.25)
-    margins = FACE * np.maximum((half * rng.uniform(0.75, 1.25, 4) * (1, 1.25, 1, 1.5)), (0.5, 0.65, 0.5, 0.6))
+    half = 0.55 + rng.gamma(2.2, 0.3)
+    margins = FACE * np.maximum((half * rng.uniform(0.55, 1.45, 4) * (1, 1.25, 1, 1.5)), (0.5, 0.65, 0.5, 0.6))
     reach = np.abs(view.reach - MIDDLE)
     return MIDDLE + _OUT * np.where(reach < MIDDLE, np.minimum(margins, reach), margins)
 
@@ -151,4 +151,8 @@ def _glaring(picture: np.ndarray, rng: np.random.Generator, chance: float) -> np
             np.tile(rng.uniform(1, 20, 2), 2) * _OUT, 0
         )
         glare = cv2.blur(fill(glare, spot, rng.uniform(30, 180)), (int(rng.integers(1, 12)),) * 2)
+    elif rng.random() < 0.5:  # the laptop's own screen
+        top = rng.uniform(20, CANVAS - 10)
+        band = rounded(np.array((-20, top, CANVAS + 20, top + rng.uniform(8, 90))), 0)
+        glare = cv2.blur(fill(glare, band, rng.uniform(15, 70) * np.exp(rng.normal((0.15, 0.05, -0.1), 0.1))), (3, 3))
     return cv2.add(picture, glare)

@@ -15,24 +15,27 @@ from pyraface.train.liveness.subjects import Stage
 
 def staged(stage: Stage, live: bool, rng: np.random.Generator) -> tuple[np.ndarray, Box]:
     """A frame, and the box of its face."""
-    picture, reach = stage.person(rng)
+    wider = rng.random() < 0.35  # the box is then larger than the face, as it is for the second look
+    picture, reach = stage.person(rng, wider)
     if not live:  # the person is now whoever holds it, or is out of sight
         shift = cmath.rect(rng.uniform(0, 1.6) * FACE, rng.uniform(0, 2 * np.pi))
         zoom = complex(rng.uniform(0.4, 1))
         holder = warp(picture, similarity(zoom, (1 - zoom) * complex(MIDDLE, MIDDLE) + shift), CANVAS)
         behind = holder if rng.random() < 0.35 else stage.room(rng)
-        picture = held(_card(stage, rng), toned(behind, 1, np.exp(rng.normal(-0.25, 0.3)), 0), rng)
+        picture = held(_card(stage, wider, rng), toned(behind, 1, np.exp(rng.normal(-0.4, 0.4)), 0), rng)
     if rng.random() < 0.08:  # a picture beside the face says nothing about the face
         scale = rng.uniform(0.25, 0.6)
-        picture = held(_card(stage, rng), picture, rng, cmath.rect(FACE * (0.8 + 2 * scale), rng.uniform(0, 7)), scale)
+        picture = held(
+            _card(stage, False, rng), picture, rng, cmath.rect(FACE * (0.8 + 2 * scale), rng.uniform(0, 7)), scale
+        )
     if rng.random() < 0.08:
         outward = cmath.rect(FACE * rng.uniform(0.4, 1.3), rng.normal(np.pi / 2, 1.2))
         picture = fingers(picture, complex(MIDDLE, MIDDLE) + outward, outward, rng)
     return _framed(_filmed(picture, rng), reach, rng)
 
 
-def _card(stage: Stage, rng: np.random.Generator) -> Card:
-    return (screen if rng.random() < 0.55 else printed)(stage.person(rng, plain=0.55), rng)
+def _card(stage: Stage, wider: bool, rng: np.random.Generator) -> Card:
+    return (screen if rng.random() < 0.55 else printed)(stage.person(rng, wider, plain=0.55), rng)
 
 
 def _filmed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -42,7 +45,7 @@ def _filmed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     exposure = (120 / (np.mean(cv2.mean(picture)[:3]) + 1)) ** rng.uniform(0.2, 0.9) * np.exp(rng.normal(-0.05, 0.2))
     exposure *= rng.uniform(0.25, 0.7) if chance[1] < 0.08 else 1
     black = rng.exponential(0.06) * np.exp(rng.normal(0, 0.2, 3)) * (chance[2] < 0.6)
-    picture = saturated(picture, np.exp(rng.normal(-0.15, 0.3)) * (chance[3] > 0.1))
+    picture = saturated(picture, np.exp(rng.normal(-0.25, 0.27)) * (chance[3] > 0.1))
     cast = np.exp(rng.normal(0, 0.06, 3) * (chance[3] > 0.1))
     picture = toned(picture, np.exp(rng.normal(0, 0.2)), exposure * cast, black if chance[3] > 0.1 else black[0])
     if chance[4] < 0.3:

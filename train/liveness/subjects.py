@@ -8,6 +8,7 @@ import numpy as np
 
 from pyraface.edge.vision.align import similarity, warp
 from pyraface.edge.vision.boxes import Box
+from pyraface.edge.vision.liveness import WIDER
 from pyraface.train.liveness.canvas import CANVAS, FACE, MIDDLE, SIZE, blank, field, fill, laid, rounded, toned
 
 LEAST_FACE = 19  # pixels; the network sees a face at 18
@@ -50,17 +51,20 @@ class Stage:
 
     def __init__(self, subjects: list[Subject], rooms: list[np.ndarray]) -> None:
         self.subjects, self.rooms = subjects, rooms
+        self._roomy = [one for one in subjects if min(one.picture.shape[:2]) > 4 * one.box.size] or subjects
 
-    def person(self, rng: np.random.Generator, plain: float = 0.3) -> View:
+    def person(self, rng: np.random.Generator, wider: bool, plain: float = 0.3) -> View:
         """In their own scene, or cut out and put in a room; in a `plain` share of those, before a bare wall."""
-        picture, box, figure = self.subjects[rng.integers(len(self.subjects))]
+        subjects = self._roomy if wider else self.subjects
+        picture, box, figure = subjects[rng.integers(len(subjects))]
+        box = box.enlarged(WIDER) if wider else box
         roll, mirror = rng.normal(0, 0.07), rng.random() < 0.5
         seen = warp(picture, _onto(box, roll, mirror), CANVAS)
         corners = np.array((0, complex(*picture.shape[1::-1]))) - box.centre
         reach = MIDDLE + corners.view(float) * FACE / box.size
         if mirror:
             reach[::2] = CANVAS - reach[2::-2]
-        if rng.random() < (0.75 if reach[2] - reach[0] < 0.8 * CANVAS else 0.15):
+        if not wider and rng.random() < (0.75 if reach[2] - reach[0] < 0.8 * CANVAS else 0.3):
             figure = warp(figure, _onto(Box.around(complex(MIDDLE, MIDDLE), FACE, FACE), roll, mirror), CANVAS)
             seen = laid(seen, self.wall(rng) if rng.random() < plain else self.room(rng), figure)
             reach[:3] = (0, 0, CANVAS)
@@ -77,7 +81,13 @@ class Stage:
             if rng.random() < 0.8
             else self.wall(rng)
         )
-        if rng.random() < 0.25:
+        if rng.random() < 0.04:  # posts, or the joints of panels
+            room = self.wall(rng) if rng.random() < 0.6 else room
+            colour, turn = field(rng, 2, rng.uniform(10, 90), 0.2), cmath.rect(1, rng.normal(0, 0.02))
+            for x in (-1, 1) * rng.uniform(0.6, 2.2, 2) * FACE:
+                post = rounded(np.array((x, -CANVAS, x + np.sign(x) * rng.uniform(2, 25), CANVAS)), 0)
+                room = laid(colour, room, fill(blank(), complex(MIDDLE, MIDDLE) + turn * post, 255))
+        elif rng.random() < 0.25:
             middle, turn = complex(*rng.normal(MIDDLE, 22, 2)), cmath.rect(1, rng.normal(0, 0.08))
             rectangle = np.tile(rng.uniform(0.5, 1.8, 2) * FACE, 2) * (-1, -1, 1, 1)
             inside = room.copy() if rng.random() < 0.4 else self.wall(rng)

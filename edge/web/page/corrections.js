@@ -7,7 +7,7 @@ import { counted, when } from "./format.js";
 import { askName, facePicker, sideBySide } from "./pickers.js";
 import { toast } from "./toast.js";
 
-const usable = (visit) => visit.picture && !visit.problem && visit.live !== false && visit.kind !== "spoof";
+const usable = (visit) => visit.enrollable;
 
 export const undoMark = (mark) =>
   task(async () => {
@@ -59,7 +59,9 @@ export async function nameVisits(visits) {
     visits.length > 1 && facePicker("Untick any that are someone else", visits, ({ began }) => when(began, today()));
   const note = visits.some(usable)
     ? `${picker ? "The clearest faces are" : "This face is"} added to their photos, so that they are recognised from now on.`
-    : "There is no usable picture of this visit, so only its name changes.";
+    : visits[0].kind === "spoof"
+      ? "This was taken for a held-up picture. Naming it says that the person was there, and counts as their attendance."
+      : "There is no usable picture of this visit, so only its name changes.";
   const { name } = await askName("Who is this?", {
     above: picker ? picker.element : h("div.faces", face(visits[0].picture, "This visit")),
     below: h("p.quiet", note),

@@ -12,7 +12,7 @@ export const titleOf = ({ name, kind, resembles }) =>
 function visitRow(visit) {
   const { name, began, camera, seconds } = visit;
   const title = name ? h("a", { href: personLink(name) }, name) : titleOf(visit);
-  const detail = [clock(began), camera, seconds > 0 && duration(seconds)].filter(Boolean).join(" · ");
+  const detail = [clock(began), camera, seconds > 0 && duration(seconds), visit.live && "live"].filter(Boolean).join(" · ");
   const label = name ? "Wrong?" : "Name";
   const onclick = task(() => (name ? correctVisit(visit) : nameVisits([visit])));
   return h(

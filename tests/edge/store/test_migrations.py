@@ -41,12 +41,12 @@ def test_a_released_log_opens_whole(monkeypatch, request):
         patch.setenv("TZ", "UTC")
         time.tzset()
         assert pyraface("visits", "--log", released("visits", "log.db")).out.splitlines() == [
-            "name,arrived,left,camera,score",
-            "Ann,2025-01-01 12:00:00,2025-01-01 12:00:30,door,0.5",
-            ",2025-01-02 12:01:00,2025-01-02 12:01:30,door,0.5",
-            "Wilhelmina,2025-05-31 12:02:00,2025-05-31 12:02:30,door,0.5",
-            "Zoë,2025-05-31 12:03:00,2025-05-31 12:03:30,door,0.5",
-            "Ann,2025-10-28 12:04:00,,door,0.5",
+            "name,arrived,left,camera,score,live,resembles",
+            "Ann,2025-01-01 12:00:00,2025-01-01 12:00:30,door,0.5,,",
+            ",2025-01-02 12:01:00,2025-01-02 12:01:30,door,0.5,,",
+            "Wilhelmina,2025-05-31 12:02:00,2025-05-31 12:02:30,door,0.5,,",
+            "Zoë,2025-05-31 12:03:00,2025-05-31 12:03:30,door,0.5,,",
+            "Ann,2025-10-28 12:04:00,,door,0.5,,",
         ]
         last = pyraface("visits", "--log", "log.db", "--daily").out.splitlines()[-1]
         assert last == "Ann,2025-10-28,2025-10-28 12:04:00,2025-10-28 12:04:00,1,0.0,present,"
