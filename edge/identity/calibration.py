@@ -143,6 +143,7 @@ class Comparison:
         self.calibration, self.cosines = calibration, first.directions @ second.directions.T
         self.scores = scores_of(self.cosines)
         self._strengths = first.strengths[:, None], second.strengths
+        self._repeats = first.repeats[:, None], second.repeats
         self._mean, self._tail = calibration.expected(first, second)
 
     def false_match_rate(self, likeness: float | np.ndarray = 0.0) -> np.ndarray:
@@ -162,6 +163,8 @@ class Comparison:
             genuine = (1 + genuine) / 2
             strength = np.minimum(np.minimum(first, second) / np.maximum(first, second) ** 0.5, 1)
             apart, spread = apart + self.calibration.likeness.camera * strength**2, scatter
+        else:  # two bursts of photos may well be from one camera
+            apart = apart + self.calibration.likeness.camera * np.minimum(*self._repeats)
         shared = np.tanh(apart)
         gap = np.maximum(scores_of(shared + (genuine - shared) * strength) - apart, 0)
         return gap / (scatter * spread) * (self.scores - apart - gap * scatter / (scatter + spread))

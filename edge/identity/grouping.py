@@ -15,8 +15,9 @@ class Group(NamedTuple):
     template: Template
     visits: frozenset[Hashable]
 
-    def joined(self, other: "Group") -> "Group":
-        return Group(self.members + other.members, self.template.joined(other.template), self.visits | other.visits)
+    def joined(self, other: "Group", cosine: float) -> "Group":
+        template = self.template.joined(other.template._replace(closeness=max(other.template.closeness, cosine)))
+        return Group(self.members + other.members, template, self.visits | other.visits)
 
 
 def group(
@@ -48,7 +49,7 @@ def _merged(groups: list[Group], calibration: Calibration, prior: float, plainly
         lone = [not plainly and 1 in (len(one.members), len(other.members)) for other in kept]
         ratios += np.where(lone, prior, -CLEARLY)
         if ratios[row := int(ratios.argmax())] > 0:
-            kept[row] = kept[row].joined(one)
+            kept[row] = kept[row].joined(one, float(compared.cosines[0, row]))
             changed = calibration.profiles([kept[row].template])
         else:
             row, changed = len(kept), profiles.rows([index])
