@@ -34,22 +34,31 @@ OPTIONS = {
 }
 
 
+def _figure(frame: np.ndarray) -> np.ndarray:
+    """1 where a frame is unlike the plain wall on either side of its person."""
+    wall = np.median(frame[:, np.r_[130:170, 470:510]], axis=(0, 1))
+    unlike = (np.abs(frame - wall).max(2) > 30).astype(np.uint8)
+    unlike[:, :170] = unlike[:, 470:] = 0
+    outline = max(cv2.findContours(unlike, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
+    return cv2.blur(cv2.fillPoly(np.zeros(unlike.shape, np.float32), [outline], (1,)), (3, 3))
+
+
 def pictures(size: tuple[int, int], present: range) -> Iterator[np.ndarray]:
     """A room without end, in YUV420. In the frames of `present`, someone signs in two thirds of its height.
 
-    Their clip fades into the room, since with an edge it would be a picture.
+    They are cut out of their clip, since with its edge they would be a picture.
     """
     room = cv2.resize(list_items(DATA / "scenes-empty.zip")[0].picture(), size, interpolation=cv2.INTER_CUBIC)
     clip, random = clips()[PERSON][0], np.random.default_rng(0)
     left, width, height = size[0] // 4, size[0] // 2, size[1] * 2 // 3
-    share = np.outer(np.linspace(0, 8, height).clip(max=1), (3 * np.hanning(width)).clip(max=1)).astype(np.float32)
     person = cycle(clip + clip[::-1])
     noise = random.normal(0, NOISE, size[0] * size[1] * 2).round().astype(np.int8)
     for number in range(10**9):
         picture = room.copy()
         if number in present:
-            place = picture[-height:, left : left + width]
-            place[:] = cv2.blendLinear(cv2.resize(next(person), (width, height)), place, share, 1 - share)
+            frame, place = next(person), picture[-height:, left : left + width]
+            share = cv2.resize(_figure(frame), (width, height))
+            place[:] = cv2.blendLinear(cv2.resize(frame, (width, height)), place, share, 1 - share)
         planes = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
         grain = noise[random.integers(len(noise) - planes.size) :][: planes.size].reshape(planes.shape)
         yield cv2.add(planes, grain, dtype=cv2.CV_8U)
