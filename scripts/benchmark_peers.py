@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import onnx
 
+from pyraface.edge.errors import UnusableFaceError
 from pyraface.edge.evaluation.bench import cpu_milliseconds, noisy_frames
 from pyraface.edge.evaluation.metrics import fold_accuracy
 from pyraface.edge.evaluation.protocols import pair_scores, read_pairs
@@ -112,7 +113,8 @@ def compare(
             recognizer = opened.enter_context(Recognizer(bundle, ":memory:", runtime=runtime, precision=precision))
             for person, own in list(clips().items())[:3]:
                 for frame in own[0][::12]:
-                    recognizer.enroll(person, frame)
+                    with suppress(UnusableFaceError):  # a hand is over the face in some
+                        recognizer.enroll(person, frame)
             rows[f"Pyraface, {recognizer.model.description}"] = partial(_ours, recognizer), partial(ours, recognizer)
         rows |= {title: (pipeline, partial(theirs, pipeline)) for title, pipeline in others.items()}
         # In turns, so that a machine's slow spells fall on all alike.
