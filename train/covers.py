@@ -68,8 +68,13 @@ def _field(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
 
 
 def _laid(face: np.ndarray, paint: np.ndarray, shape: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    share = cv2.GaussianBlur(shape, (0, 0), rng.uniform(0.4, 1.2)) / np.float32(255)
-    return cv2.blendLinear(paint.clip(0, 255).astype(np.uint8), face, share, 1 - share)
+    return laid(paint.clip(0, 255).astype(np.uint8), face, cv2.GaussianBlur(shape, (0, 0), rng.uniform(0.4, 1.2)))
+
+
+def laid(paint: np.ndarray, under: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """`shape` is 255 where the paint hides what is under it."""
+    share = shape / np.float32(255)
+    return cv2.blendLinear(paint, under, share, 1 - share)
 
 
 COVERS = (mask, mask, dark_glasses, hand)

@@ -26,12 +26,16 @@ class Visit:
     exposed: bool = False  # it was reported with `live` unknown, and then showed itself a picture
 
     @property
+    def spoof(self) -> bool:
+        return self.live is False
+
+    @property
     def verdict(self) -> str:
-        return "spoof" if self.live is False else "recognized" if self.name else "unknown"
+        return "spoof" if self.spoof else "recognized" if self.name else "unknown"
 
     def suits(self, life: Life) -> bool:
         """It takes a sign of life to part from a picture's visit, and a picture to part from a person's."""
-        return not life.alive if self.live is False else life.live is not False
+        return not life.alive if self.spoof else life.live is not False
 
 
 @dataclass(eq=False)
@@ -65,11 +69,11 @@ class Sighting:
     @property
     def shown_live(self) -> bool | None:
         """A picture is called one only once its visit has been."""
-        return False if self.visit and self.visit.live is False else self.life.live or None
+        return False if self.visit and self.visit.spoof else self.life.live or None
 
     @property
     def shown_name(self) -> str | None:
-        return self.name if self.visit and self.visit.live is not False and not self.life.suspect else None
+        return self.name if self.visit and not self.visit.spoof and not self.life.suspect else None
 
 
 def _merit(view: Observation) -> tuple[bool, float]:

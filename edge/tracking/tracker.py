@@ -132,7 +132,7 @@ class Tracker:
         zero = time.time() - time.monotonic() + self._origin  # anew each time, in case the clock has been set
         began, seen = (datetime.fromtimestamp(zero + at, timezone.utc) for at in (visit.began, visit.last.seen))
         box, view = visit.last.track.detection.box.clipped(*self._tracks.size), visit.sighting.best
-        name, resembles = (None, visit.name) if visit.live is False else (visit.name, None)
+        name, resembles = (None, visit.name) if visit.spoof else (visit.name, None)
         live = False if visit.exposed and not visit.live else visit.live
         told = (kind, name, visit.sighting.evidence.score, visit.number, self.frame, box, None, view.crop, view.problem)
         return Event(*told, time=seen, visit=visit.id, began=began, live=live, resembles=resembles)

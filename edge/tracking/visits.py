@@ -164,7 +164,7 @@ class Visits:
 
     def _name(self, sighting: Sighting, proof: Observation) -> None:
         sighting.name, sighting.best, earlier = sighting.evidence.name, proof, sighting.visit
-        if earlier and earlier.live is False:
+        if earlier and earlier.spoof:
             earlier.name = earlier.name or sighting.name
         elif earlier and earlier.name != sighting.name:
             sighting.visit = None
@@ -177,10 +177,10 @@ class Visits:
     def _place(self, sighting: Sighting, matcher: Matcher) -> None:
         """A face without a name is a poor view of someone who is reported already, or else a new stranger."""
         glimpse = sighting.seconds < HOLD and not sighting.life.alive  # too short to tell which it is
-        suited = sorted((v for v in self.open if glimpse or v.suits(sighting.life)), key=lambda v: v.live is not False)
+        suited = sorted((v for v in self.open if glimpse or v.suits(sighting.life)), key=lambda v: not v.spoof)
         beside = self._beside(sighting)
         if sighting.name:  # a reflection is of the same visit, but nobody is the picture that hangs beside them
-            own = (v for v in suited if v.name == sighting.name and not (v.live is False and v in beside))
+            own = (v for v in suited if v.name == sighting.name and not (v.spoof and v in beside))
             return self._enter(sighting, next(own, None))
         ratios = {v: _same(sighting.profile, v.sighting, matcher) for v in suited if v not in beside}
         for visit in ratios:  # it takes clear evidence to leave a visit, or to make a stranger of an unusable glimpse

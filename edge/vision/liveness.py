@@ -63,8 +63,9 @@ def wide_view(picture: Pixels, box: Box) -> tuple[np.ndarray, np.ndarray]:
     return cv2.resize(canvas, (SIDE, SIDE)), grey
 
 
-def wider_view(picture: Pixels, box: Box) -> np.ndarray:
-    return cv2.resize(_cut(picture, box.enlarged(WIDER), CANVAS, ()), (SIDE, SIDE))
+def rough_view(picture: Pixels, box: Box) -> np.ndarray:
+    """The network's input alone, and not averaged down from a large picture."""
+    return cv2.resize(_cut(picture, box, CANVAS, ()), (SIDE, SIDE))
 
 
 def movement(before: Surroundings, after: Surroundings) -> Movement:

@@ -16,7 +16,7 @@ from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Box, Detector
 from pyraface.edge.vision.cascade import Cascade
 from pyraface.edge.vision.cutouts import Cutout, Observation, as_ready_crop, find_faces
-from pyraface.edge.vision.liveness import LIVENESS, Surroundings, wide_view, wider_view
+from pyraface.edge.vision.liveness import LIVENESS, WIDER, Surroundings, rough_view, wide_view
 from pyraface.edge.vision.quality import NO_VECTOR, QUALITY_OUTPUTS, measured, predicted
 from pyraface.edge.vision.yunet import YuNet
 
@@ -64,7 +64,7 @@ class Model:
 
     def surroundings(self, picture: Pixels, box: Box, wider: bool = False) -> Surroundings:
         view, grey = wide_view(picture, box)
-        farther = self.liveness(wider_view(picture, box)).item() if wider else None
+        farther = self.liveness(rough_view(picture, box.enlarged(WIDER))).item() if wider else None
         return Surroundings(box, grey, self.liveness(view).item(), farther)
 
     def find(self, picture: Pixels, min_face: float = MIN_FACE) -> list[Cutout]:

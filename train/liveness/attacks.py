@@ -6,20 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pyraface.train.liveness.canvas import (
-    CANVAS,
-    FACE,
-    MIDDLE,
-    SIZE,
-    blank,
-    field,
-    fill,
-    laid,
-    rounded,
-    saturated,
-    toned,
-    write,
-)
+from pyraface.edge.vision.liveness import CANVAS, FACE
+from pyraface.train.covers import laid
+from pyraface.train.liveness.canvas import MIDDLE, SIZE, blank, field, fill, rounded, saturated, toned, write
 from pyraface.train.liveness.subjects import View
 
 _OUT = np.array((-1, -1, 1, 1))

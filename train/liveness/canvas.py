@@ -3,21 +3,15 @@
 import cv2
 import numpy as np
 
-from pyraface.edge.vision.liveness import CONTEXT, SIDE
+from pyraface.edge.vision.liveness import CANVAS
 
-CANVAS = 2 * SIDE
-MIDDLE, FACE = CANVAS / 2, CANVAS / CONTEXT
+MIDDLE = CANVAS / 2
 SIZE = (CANVAS, CANVAS)
 _RAMP = np.arange(256, dtype=np.float32)[:, None, None] / 255
 
 
 def blank() -> np.ndarray:
     return np.zeros(SIZE, np.uint8)
-
-
-def laid(paint: np.ndarray, under: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    share = shape * np.float32(1 / 255)
-    return cv2.blendLinear(paint, under, share, 1 - share)
 
 
 def field(rng: np.random.Generator, cells: int, mean: float | np.ndarray, spread: float) -> np.ndarray:

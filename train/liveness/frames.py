@@ -7,9 +7,10 @@ import numpy as np
 
 from pyraface.edge.vision.align import similarity, warp
 from pyraface.edge.vision.boxes import Box
+from pyraface.edge.vision.liveness import CANVAS, FACE
 from pyraface.train.degrade import add_noise, compress
 from pyraface.train.liveness.attacks import Card, fingers, held, printed, screen
-from pyraface.train.liveness.canvas import CANVAS, FACE, MIDDLE, field, saturated, toned, write
+from pyraface.train.liveness.canvas import MIDDLE, field, saturated, toned, write
 from pyraface.train.liveness.subjects import Stage
 
 

@@ -13,7 +13,7 @@ from tqdm import trange
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.albums import Item, list_items
 from pyraface.edge.models.bundle import Bundle
-from pyraface.edge.vision.liveness import SIDE, wide_view
+from pyraface.edge.vision.liveness import SIDE, rough_view
 from pyraface.edge.vision.model import Model
 from pyraface.edge.vision.parallel import on_all_cores
 from pyraface.train.layers import in_batches
@@ -57,7 +57,7 @@ def views_of(stage: Stage, count: int, rng: np.random.Generator) -> np.ndarray:
     """The even ones are live."""
     views = np.empty((count, SIDE, SIDE, 3), np.uint8)
     for index in trange(count, desc="staging", disable=None):
-        views[index] = wide_view(*staged(stage, index % 2 == 0, rng))[0]
+        views[index] = rough_view(*staged(stage, index % 2 == 0, rng))
     return views
 
 

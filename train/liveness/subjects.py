@@ -8,8 +8,9 @@ import numpy as np
 
 from pyraface.edge.vision.align import similarity, warp
 from pyraface.edge.vision.boxes import Box
-from pyraface.edge.vision.liveness import WIDER
-from pyraface.train.liveness.canvas import CANVAS, FACE, MIDDLE, SIZE, blank, field, fill, laid, rounded, toned
+from pyraface.edge.vision.liveness import CANVAS, FACE, WIDER
+from pyraface.train.covers import laid
+from pyraface.train.liveness.canvas import MIDDLE, SIZE, blank, field, fill, rounded, toned
 
 LEAST_FACE = 19  # pixels; the network sees a face at 18
 _BUST = np.array((-0.3 + 0.3j, 0.3 + 0.3j, 0.35 + 0.7j, 1.1 + 1.05j, 1.35 + 2j, -1.35 + 2j, -1.1 + 1.05j, -0.35 + 0.7j))
