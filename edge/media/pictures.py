@@ -160,4 +160,4 @@ def _checked(picture: np.ndarray) -> np.ndarray:
         picture = (picture >> 8).astype(np.uint8)
     if channels < 3:
         return cv2.cvtColor(np.ascontiguousarray(np.atleast_3d(picture)[..., 0]), cv2.COLOR_GRAY2BGR)
-    return np.ascontiguousarray(picture[..., :3])
+    return np.ascontiguousarray(picture[..., :3] if channels > 3 else picture)

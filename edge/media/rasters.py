@@ -11,6 +11,7 @@ Size = tuple[int, int]  # width, height
 Window = tuple[int, int, int, int]  # x, y, width, height: whole pixels inside the picture
 
 ENLARGEMENT = 1.5  # of a reduced JPEG, for a crop: the networks see a crop at little over half its size
+WIDE, CACHE = 128, 2**20  # a cut that spans much of a frame, and the bytes that a small processor keeps at hand
 
 
 class Raster:
@@ -31,6 +32,10 @@ class Raster:
         """A window, or all, interpolated to that size. `grey` gives one channel, which is the cheapest to have."""
         raise NotImplementedError
 
+    def cells(self, columns: int, rows: int) -> np.ndarray:
+        """All of it in grey, so small that each cell is the mean of 16 of its pixels."""
+        return cv2.resize(self.resized((2 * columns, 2 * rows), grey=True), (columns, rows))
+
     def reduced(self, most: float) -> "Raster":
         """A copy up to that many times smaller, if one is cheaper to have than the picture; or else the picture."""
         return self
@@ -48,11 +53,22 @@ class Bgr(Raster):
         self._array = array
 
     def warped(self, matrix: np.ndarray, side: int, steps: tuple[float, ...]) -> np.ndarray:
+        if side >= WIDE:
+            _fetch(self._array, matrix, side)
         return warp_array(self._array, matrix, side, steps)
 
     def resized(self, size: Size, window: Window | None = None, grey: bool = False) -> np.ndarray:
         part = resize_array(self._array, size, window)
         return cv2.cvtColor(part, cv2.COLOR_BGR2GRAY) if grey else part
+
+    def cells(self, columns: int, rows: int) -> np.ndarray:
+        """From two of each cell's rows, where it is wide enough: converting those is quicker than resizing colour."""
+        if (step := self.size[1] // (2 * rows)) < 4:
+            return super().cells(columns, rows)
+        grey = cv2.cvtColor(self._array[step // 2 :: step], cv2.COLOR_BGR2GRAY)
+        for parts in (4, 2, 1):
+            grey = cv2.resize(grey, (parts * columns, rows))
+        return grey
 
 
 class Reshaped(Raster):
@@ -166,6 +182,15 @@ def warp_array(array: np.ndarray, matrix: np.ndarray, side: int, steps: tuple[fl
         return cv2.resize(warp_array(array, finer, 2 * side, steps[1:]), (side, side))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(array, matrix, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _fetch(array: np.ndarray, matrix: np.ndarray, side: int) -> None:
+    """Read in order what a warp will pick from. Out of the cache, its scattered reads take three times as long."""
+    (a, b, x), (c, d, y) = matrix.tolist()
+    column, row, reach = int(x + (a + b) * side / 2), int(y + (c + d) * side / 2), int(math.hypot(a, c) * side / 2)
+    part = array[max(row - reach, 0) : max(row + reach, 0), max(column - reach, 0) : max(column + reach, 0)]
+    if 0 < part.nbytes < CACHE:
+        cv2.sumElems(part)
 
 
 def resize_array(array: np.ndarray, size: Size, window: Window | None) -> np.ndarray:

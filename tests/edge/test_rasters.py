@@ -52,6 +52,15 @@ def test_any_part_at_any_size_is_the_whole_pictures(case):
         assert near(warp(raster, similarity(turn, corner), 80), warp(expected, similarity(turn, corner), 80))
 
 
+@pytest.mark.parametrize("cell", [4, 8, 13])
+def test_cells_show_the_picture_and_average_its_noise_away(cell):
+    columns, rows = 400 // cell, 300 // cell
+    expected = cv2.resize(cv2.cvtColor(PHOTO, cv2.COLOR_BGR2GRAY), (columns, rows), interpolation=cv2.INTER_AREA)
+    noise = np.random.default_rng(0).normal(128, 20, (480, 640, 1)).astype(np.uint8).repeat(3, 2)
+    assert np.abs(Bgr(PHOTO).cells(columns, rows).astype(int) - expected).mean() < 3
+    assert Bgr(noise).cells(640 // cell, 480 // cell).std() < 7
+
+
 def test_nothing_outside_a_zone_is_averaged_into_it():
     picture = np.zeros((400, 400, 3), np.uint8)
     picture[:, 201:] = 255
