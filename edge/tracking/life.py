@@ -23,7 +23,7 @@ class Life:
         self._changes, self._clear = 0, False
         self._farther: float | None = None
         self._anchor: tuple[float, Surroundings, bool] | None = None
-        self.views, self.tick = 0, -math.inf
+        self.views, self.tick, self.odds = 0, -math.inf, 0.0
 
     def add(self, view: Surroundings, tick: int, now: float, usable: bool = True) -> None:
         """An unusable face is one that is turned away, covered or blurred, and shows no life."""
@@ -33,6 +33,12 @@ class Life:
         self._farther = None if surprise else self._farther
         if view.farther is not None:
             self._farther = view.farther if self._farther is None else (self._farther + view.farther) / 2
+        self._compare(view, now, usable)
+        # One view alone counts for less than the mean of many.
+        looks = min(self._looks / (self._weight + 0.5), ALIVE if self._farther is None else 2 * (self._farther - RIM))
+        self.odds = looks - FLAT * self._flat - STILL * min(self._still / BLINK, 1)
+
+    def _compare(self, view: Surroundings, now: float, usable: bool) -> None:
         since, anchor, was_usable = self._anchor = self._anchor or (now, view, usable)
         if anchor is view:
             return
@@ -42,12 +48,6 @@ class Life:
         if changed or now - since > RENEWED or abs(view.box.centre - anchor.box.centre) > FOLLOWED * view.box.size:
             self._anchor, self._still = (now, view, usable), 0 if changed else self._still + now - since
         self._changes = 0 if self._still > BLINK else self._changes + (changed and usable and was_usable)
-
-    @property
-    def odds(self) -> float:
-        """One view alone counts for less than the mean of many."""
-        looks = min(self._looks / (self._weight + 0.5), ALIVE if self._farther is None else 2 * (self._farther - RIM))
-        return looks - FLAT * self._flat - STILL * min(self._still / BLINK, 1)
 
     @property
     def wants_wider(self) -> bool:
@@ -64,8 +64,8 @@ class Life:
 
     @property
     def promising(self) -> bool:
-        """Whether a blink or a word is all that it lacks to be live."""
-        return self._clear and self.odds > ALIVE
+        """Whether a blink or a word is all that it lacks to be live, and it is still looked at often for one."""
+        return self._clear and self.odds > ALIVE and not self.settled
 
     @property
     def settled(self) -> bool:

@@ -1,5 +1,7 @@
 """Signs that a face is live or a picture: how it and its surroundings look, and how they move between two frames."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -21,15 +23,16 @@ _GRID = np.linspace(-1, 1, 4)
 _ON = (0.27 * _GRID + 1j * (0.33 * _GRID[:, None] + 0.05)).ravel()
 _ARC = np.exp(1j * np.linspace(-np.pi - 0.2, 0.2, 7))
 _PLACES = np.concatenate([_ON, _ARC.real + 1.2j * _ARC.imag, (-1.2 + 0.15j, 1.2 + 0.15j)])
-_POINTS = (MIDDLE + FACE * _PLACES).astype(np.complex64)
-_PLANE = np.stack([np.ones(len(_PLACES)), _PLACES.real, _PLACES.imag], 1)
-_FIT, _ROUND = np.linalg.pinv(_PLANE[: len(_ON)]), slice(len(_ON), None)
+_STARTS = (MIDDLE + FACE * _PLACES).astype(np.complex64).view(np.float32).reshape(-1, 2)
+_FIT, _ROUND = np.linalg.pinv(np.stack([np.ones(len(_ON)), _ON.real, _ON.imag], 1)), slice(len(_ON), None)
+_RING = _PLACES[_ROUND].tolist()
 _LEFT, _TOP, _FEATURES, _CORE = 48, 49, (32, 34), 42  # brows to mouth, and the side of a square round them
 _TEXTURED = 0.002  # the least eigenvalue of a patch that can be followed
 _FOLLOW = {"winSize": (9, 9), "maxLevel": 1, "criteria": (3, 8, 0.02), "flags": cv2.OPTFLOW_LK_GET_MIN_EIGENVALS}
 
 
-class Surroundings(NamedTuple):
+@dataclass
+class Surroundings:
     """A face in the middle of what is round it, in one frame."""
 
     box: Box
@@ -38,9 +41,16 @@ class Surroundings(NamedTuple):
     farther: float | None = None  # the same from a wider look, if one was taken
 
     @property
+    def features(self) -> np.ndarray:
+        return self.grey[_TOP : _TOP + _FEATURES[1], _LEFT : _LEFT + _FEATURES[0]]
+
+    @cached_property
+    def detail(self) -> np.ndarray:
+        return _detail(self.features)
+
+    @property
     def clear(self) -> bool:
-        features = self.grey[_TOP : _TOP + _FEATURES[1], _LEFT : _LEFT + _FEATURES[0]]
-        return self.box.size >= LEAST_SIZE and cv2.meanStdDev(features)[1].item() >= LEAST_CONTRAST
+        return self.box.size >= LEAST_SIZE and cv2.meanStdDev(self.features)[1].item() >= LEAST_CONTRAST
 
 
 class Movement(NamedTuple):
@@ -69,26 +79,26 @@ def rough_view(picture: Pixels, box: Box) -> np.ndarray:
 
 
 def movement(before: Surroundings, after: Surroundings) -> Movement:
-    starts = _POINTS.view(np.float32).reshape(-1, 2)
-    ends, found, texture = cv2.calcOpticalFlowPyrLK(before.grey, after.grey, starts, None, **_FOLLOW)  # type: ignore
+    ends, found, texture = cv2.calcOpticalFlowPyrLK(before.grey, after.grey, _STARTS, None, **_FOLLOW)  # type: ignore
     ends = ends.view(np.complex64).ravel()
-    centre, across, down = affine = _FIT @ ends[: len(_ON)]
+    centre, across, down = (_FIT @ ends[: len(_ON)]).tolist()
 
-    in_plane, ends = _PLANE[_ROUND] @ affine, ends[_ROUND]
-    in_frame = before.box.centre + before.box.size * _PLACES[_ROUND]
-    left_behind = MIDDLE + (in_frame - after.box.centre) * FACE / after.box.size
-    apart = np.abs(in_plane - left_behind)
-    near = np.where(((texture * found)[_ROUND, 0] > _TEXTURED) & (apart > 1.2), 0.35 * apart, 0)
-    carried = np.count_nonzero(np.abs(ends - in_plane) < near) - np.count_nonzero(np.abs(ends - left_behind) < near)
+    shrink = before.box.size / after.box.size
+    behind, carried = MIDDLE + (before.box.centre - after.box.centre) * FACE / after.box.size, 0
+    for place, end, (textured,) in zip(_RING, ends[_ROUND].tolist(), (texture * found)[_ROUND].tolist()):
+        in_plane, left_behind = centre + across * place.real + down * place.imag, behind + FACE * shrink * place
+        if textured > _TEXTURED and (apart := abs(in_plane - left_behind)) > 1.2:
+            carried += (abs(end - in_plane) < 0.35 * apart) - (abs(end - left_behind) < 0.35 * apart)
 
     across, down = across / FACE, down / FACE
     corner = centre + across * (_LEFT - MIDDLE.real) + down * (_TOP - MIDDLE.imag)
     matrix = np.array(((across.real, down.real, corner.real), (across.imag, down.imag, corner.imag)))
     aligned = cv2.warpAffine(after.grey, matrix, _FEATURES, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    features = before.grey[_TOP : _TOP + _FEATURES[1], _LEFT : _LEFT + _FEATURES[0]]
-    residual = np.sort(cv2.blur(np.square(_detail(features) - _detail(aligned)), (5, 3)), axis=None)
+    residual = cv2.blur(np.square(before.detail - _detail(aligned)), (5, 3)).ravel()
+    residual.sort()
+    middling, worst = (abs(residual.item(place)) ** 0.5 for place in (len(residual) // 2, -1))
     # Noise, blur and a poor fit change every part, and the worst by less than this many times the middling one.
-    return Movement(int(carried), float(residual[-1] ** 0.5 - 2.5 * residual[len(residual) // 2] ** 0.5))
+    return Movement(carried, worst - 2.5 * middling)
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
