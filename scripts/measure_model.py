@@ -12,7 +12,7 @@ from pyraface.edge.evaluation.metrics import fold_accuracy
 from pyraface.edge.evaluation.protocols import pair_scores, read_pairs
 from pyraface.edge.media.albums import list_items, list_people
 from pyraface.edge.recognizer import Recognizer
-from pyraface.edge.vision.motion import texture
+from pyraface.edge.vision.textures import texture
 from pyraface.edge.vision.yunet import YuNet
 from pyraface.train.box_table import published_boxes
 from pyraface.train.detector_score import at_camera_size, score_detector
@@ -83,7 +83,8 @@ def textures(recognizer: Recognizer) -> Iterator[str]:
     }
     sets["clips"] = [(who, frame) for who, own in clips().items() for clip in own for frame in clip]
     for name, photos in sets.items():
-        found = [(who, texture(face.crop)) for who, photo in photos for face in recognizer.model.find(photo)[:1]]
+        faces = ((who, photo, face) for who, photo in photos for face in recognizer.model.find(photo)[:1])
+        found = [(who, texture(photo, face.detection)) for who, photo, face in faces]
         people, vectors = map(np.array, zip(*found))
         cosines = (vectors @ vectors.T)[np.triu(people[:, None] != people)]
         spread = f"one in 100 over {np.quantile(cosines, 0.99):.2f}, and at most {cosines.max():.2f}"

@@ -17,9 +17,10 @@ from pyraface.edge.results import Event, Face
 from pyraface.edge.tracking.tracks import SWEEP, Track, Tracks
 from pyraface.edge.tracking.visits import PATIENCE, Report, Visits
 from pyraface.edge.vectors import unit
-from pyraface.edge.vision.cutouts import cut_out
+from pyraface.edge.vision.cutouts import Observation, cut_out
 from pyraface.edge.vision.model import Model
-from pyraface.edge.vision.motion import SAME, texture
+from pyraface.edge.vision.quality import problem_with
+from pyraface.edge.vision.textures import SAME, texture
 from pyraface.edge.vision.zoned import Zoned
 
 LEAST_RATE = 20  # ticks a second. A frame is one tick, or in a slower stream several
@@ -32,11 +33,18 @@ STALE = 30  # between embeddings of a face whose picture stays the same
 class Latest(NamedTuple):
     """A track's last observation, and when it needs another."""
 
+    observation: Observation
     embedding: np.ndarray
-    problem: str | None
     texture: np.ndarray
     due: int
     stale: int  # until this tick, the same texture stands for the same vector
+
+    def stands_for(self, view: np.ndarray, tick: int) -> bool:
+        return tick < self.stale and float(view @ self.texture) > SAME
+
+    def renewed(self, view: np.ndarray, tick: int) -> "Latest":
+        """A named face need only stay the same face, so each view is compared with the one before it."""
+        return self._replace(texture=view, due=tick + RECHECK)
 
 
 class Tracker:
@@ -100,15 +108,18 @@ class Tracker:
         return self.events
 
     def _observe(self, track: Track, picture: Raster) -> None:
-        cutout, latest, hurried = cut_out(picture, track.detection), self._latest.get(track.id), False
-        view, known = texture(cutout.crop), track.id in self._visits.sightings and not cutout.problem
-        if not (known and latest and self._tick < latest.stale and view @ latest.texture > SAME):
-            observation = self.model.observe(cutout)
+        latest, sighting, hurried = self._latest.get(track.id), self._visits.sightings.get(track.id), False
+        view, problem = texture(picture, track.detection), problem_with(track.detection, picture)
+        if problem or not (sighting and latest and latest.stands_for(view, self._tick)):
+            observation = self.model.observe(cut_out(picture, track.detection))
             hurried = self._visits.observe(track, observation, self._matcher)
-            stale = 0 if hurried or cutout.problem else self._tick + STALE
-            latest = Latest(unit(observation.vector), observation.problem, view, 0, stale)
-        if self._visits.sightings[track.id].name:  # it need only stay the same face, and a better view gains nothing
-            self._latest[track.id] = latest._replace(due=self._tick + RECHECK, texture=view)
+            again = problem or (hurried and self._visits.sightings[track.id].sum.observations > 1)
+            latest = Latest(observation, unit(observation.vector), view, 0, 0 if again else self._tick + STALE)
+        elif sighting.sum.observations == 1:  # a second frame bears the first out, and would give the same vector
+            hurried = self._visits.observe(track, latest.observation, self._matcher)
+            latest = latest._replace(texture=view, stale=0 if hurried else latest.stale)
+        if self._visits.sightings[track.id].name:
+            self._latest[track.id] = latest.renewed(view, self._tick)
         else:
             self._latest[track.id] = latest._replace(due=self._tick + (1 if hurried else RETRY))
 
@@ -117,14 +128,16 @@ class Tracker:
         life, was_live = sighting.life, sighting.life.live
         if track.jumped or self._tick - life.tick >= (REGARD if life.settled else GLANCE):
             view = self.model.surroundings(picture, track.detection.box, life.wants_wider)
-            life.add(view, self._tick, self.now, usable=not self._latest[track.id].problem)
+            life.add(view, self._tick, self.now, usable=not self._latest[track.id].observation.problem)
             if life.live and not was_live and sighting.name:  # the life must be that of the face that has the name
                 self._observe(track, picture)
 
     def _report(self, ending: bool = False) -> None:
         self._visits.decide(self._matcher, ending)
-        self.events = list(map(self._event, sorted(self._visits.reports, key=lambda report: report.visit.began)))
-        self._visits.reports.clear()
+        self.events = []
+        if reports := self._visits.reports:
+            self.events += map(self._event, sorted(reports, key=lambda report: report.visit.began))
+            reports.clear()
 
     def _event(self, report: Report) -> Event:
         kind, visit = report
@@ -142,4 +155,5 @@ class Tracker:
         sighting, latest = self._visits.sightings[track.id], self._latest[track.id]
         box, number = track.detection.box.clipped(*self._tracks.size), (sighting.visit or sighting).number
         name, live, score = sighting.shown_name, sighting.shown_live, sighting.evidence.score
-        return Face(box, track.detection.landmarks, name, score, latest.embedding, latest.problem, number, live)
+        problem = latest.observation.problem
+        return Face(box, track.detection.landmarks, name, score, latest.embedding, problem, number, live)

@@ -10,6 +10,7 @@ from pyraface.edge.vision.quality import CUT, problem_with
 
 # In ticks: a frame is one, or in a slow stream several.
 SEARCH, SWEEP = 4, 32  # between checks for motion, and between searches of the whole frame
+BUSY, BODY = 8, 16  # between searches of a part that keeps moving, and of a known face's own body
 QUIET = 256  # between searches of the whole frame while it has not changed even faintly
 PASSING = 5  # a face seen for fewer is a glimpse
 MEMORY = 60  # for which a lost track may be found again
@@ -30,6 +31,11 @@ class Track(NamedTuple):
         return self.inside >= PASSING and self.trust >= 0
 
 
+def _person(face: Box) -> tuple[Box, Box]:
+    """The head, and all from the chin down. Over the shoulders is where someone else's face would come."""
+    return face.enlarged(1.6), Box(face.centre.real - 2 * face.size, face.y + face.height, 4 * face.size, 9 * face.size)
+
+
 class Tracks:
     def __init__(self, detector: Detector, min_face: float) -> None:
         self.detector, self.min_face, self.motion = detector, min_face, Motion(min_face)
@@ -38,7 +44,7 @@ class Tracks:
         self._lost: list[Track] = []
         self._fruitless: Box | None = None  # what moved before the last search, if that found no one
         self._ids = count(1)
-        self._tick = self._search_at = self._sweep_at = self._quiet_until = -1
+        self._tick = self._searched = self._search_at = self._sweep_at = self._quiet_until = -1
         self._since_sweep = Motion(min_face, FAINT)
 
     def update(self, picture: Raster, tick: int, due: set[int]) -> list[Track]:
@@ -75,18 +81,29 @@ class Tracks:
     def _search(self, picture: Raster, followed: list[Track]) -> list[Track]:
         self._search_at = self._tick + SEARCH
         known = [track.detection.box for track in followed]
-        region = self.motion.changed(picture, known, self._fruitless if followed else None)
-        self._fruitless = None
-        if self._tick >= self._sweep_at and self._needs_sweep(picture):
+        sweeping = self._tick >= self._sweep_at and self._needs_sweep(picture)
+        region = self.motion.changed(picture, known, () if sweeping else self._busy(known))
+        if region and not sweeping:
+            self._region = region = self._steadied(region)
+            if region[2:] == self.size and self._tick >= self._sweep_at - BODY:  # it may as well be the next sweep
+                sweeping = self._needs_sweep(picture)
+        if sweeping:
             self._quiet_until, region = self._tick + QUIET, None
         elif region is None:
             return []
-        else:
-            self._region = region = self._steadied(region)
         self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
         found = self.detector.detect(picture, self.min_face, region, known)
-        self._fruitless = None if found else self.motion.stirred
+        self._fruitless, self._searched = None if found else self.motion.stirred, self._tick
         return list(map(self._resumed, found))
+
+    def _busy(self, faces: list[Box]) -> list[Box]:
+        """Beside a known face, a part that has just moved and held no one waits; longest where it is their own body."""
+        since = self._tick - self._searched
+        if not (faces and self._fruitless) or since >= BODY:
+            return []
+        if since < BUSY:
+            return [self._fruitless]
+        return [part.within(self._fruitless) for face in faces for part in _person(face)]
 
     def _needs_sweep(self, picture: Raster) -> bool:
         self._sweep_at = self._tick + SWEEP

@@ -95,7 +95,7 @@ class Visits:
                 self.reports += [Report("live", visit)] if visit.name else []
             elif not visit and self._is_news(sighting) and (ending or self._has_had_its_time(sighting, matcher)):
                 self._place(sighting, matcher)
-        self._keep([] if ending else [s for s in self._all() if self._now - s.seen <= PATIENCE])
+        self._drop([s for s in self._all() if ending or self._now - s.seen > PATIENCE])
         for visit in list(self.open):
             if ending or (self._now - visit.last.seen > PATIENCE and not self._awaited(visit, matcher)):
                 self._end(visit)
@@ -145,9 +145,10 @@ class Visits:
     def _all(self) -> list[Sighting]:
         return [*self._over, *self.sightings.values()]
 
-    def _keep(self, kept: list[Sighting]) -> None:
-        self._over = [sighting for sighting in self._over if sighting in kept]
-        self.sightings = {track: sighting for track, sighting in self.sightings.items() if sighting in kept}
+    def _drop(self, gone: list[Sighting]) -> None:
+        if gone:
+            self._over = [sighting for sighting in self._over if sighting not in gone]
+            self.sightings = {track: sighting for track, sighting in self.sightings.items() if sighting not in gone}
 
     def _awaited(self, visit: Visit, matcher: Matcher) -> bool:
         """Whether a face that came in time, and is still undecided, may turn out to be this visit's."""
@@ -206,7 +207,7 @@ class Visits:
         for sighting in list(self.sightings.values()):
             if sighting.visit is visit and sighting.seen == self._now:  # the face is still there, and starts again
                 self._begin(sighting.track, sighting.best, sighting.profile, sighting.calibration)
-        self._keep([sighting for sighting in self._all() if sighting.visit is not visit])
+        self._drop([sighting for sighting in self._all() if sighting.visit is visit])
         self.reports.append(Report("left", visit))
 
     def follow_changes(self, matcher: Matcher) -> bool:

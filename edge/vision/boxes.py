@@ -34,6 +34,13 @@ class Box(NamedTuple):
     def enlarged(self, factor: float) -> "Box":
         return Box.around(self.centre, self.width * factor, self.height * factor)
 
+    def within(self, other: "Box") -> "Box":
+        """The part that lies in another box, which may have no area."""
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Box(x, y, max(right - x, 0), max(bottom - y, 0))
+
     def shared(self, other: "Box") -> float:
         """The area that two boxes have in common."""
         width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
@@ -50,8 +57,11 @@ class Box(NamedTuple):
 
     def clipped(self, width: int, height: int) -> tuple[int, int, int, int]:
         """Whole pixels inside a picture."""
-        left, right = (min(max(round(x), 0), width) for x in (self.x, self.x + self.width))
-        top, bottom = (min(max(round(y), 0), height) for y in (self.y, self.y + self.height))
+        x, y, across, down = self
+        left, top, right, bottom = round(x), round(y), round(x + across), round(y + down)
+        if left < 0 or top < 0 or right > width or bottom > height:
+            left, right = (min(max(side, 0), width) for side in (left, right))
+            top, bottom = (min(max(side, 0), height) for side in (top, bottom))
         return left, top, right - left, bottom - top
 
 

@@ -1,19 +1,18 @@
 """What has changed in a stream, so that no network is run again on the same picture."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
 from pyraface.edge.media.rasters import Raster
-from pyraface.edge.vectors import unit
 from pyraface.edge.vision.boxes import Box
 
 CHANGE = 8  # grey levels; a cell averages 16 pixels, which keeps sensor noise well below this
 FAINT = 3  # about the least that noise leaves alone: a change so small may still be a face in the dark
 LEAST = 4  # changed cells
 STIRRED = 0.3  # the change in a face's pixels, over their contrast, that a move of about 3% of its size makes
-SAME = 0.9  # the cosine of two textures that are one picture; docs/model-card.md has how near different people come
+_BLOT = np.ones((2, 2), np.uint8)
 
 
 class Motion:
@@ -25,28 +24,25 @@ class Motion:
         self.stirred: Box | None = None  # around what had changed at the last call, with a margin of one face
         self._searched: np.ndarray | None = None
 
-    def changed(self, frame: Raster, followed: Iterable[Box], busy: Box | None = None) -> Box | None:
+    def changed(self, frame: Raster, followed: Iterable[Box], busy: Sequence[Box] = ()) -> Box | None:
         """The region to search now, if any. Change within the `followed` faces does not count.
 
-        Change that lies only within `busy` is left for the next call, where it still shows.
+        Change within `busy` boxes, with no more than specks and thin edges elsewhere, is left to show in a later call.
         """
         self.stirred = None
         height, width = frame.shape[:2]
         cell = max(round(self.min_face / 5), 4)
         columns, rows = max(width // cell, 1), max(height // cell, 1)
-        cells = cv2.resize(frame.resized((2 * columns, 2 * rows), grey=True), (columns, rows))
+        cells = frame.cells(columns, rows)
         if self._searched is None or self._searched.shape != cells.shape:
             self._searched = cells
             return Box(0, 0, width, height)
         changed = cv2.threshold(cv2.absdiff(cells, self._searched), self._change, 1, cv2.THRESH_BINARY)[1]
-        for box in followed:
-            x, y, across, down = Box(*(side / cell for side in box)).clipped(columns, rows)
-            changed[y : y + down, x : x + across] = 0
-        if cv2.countNonZero(changed) < LEAST:
+        if cv2.countNonZero(_without(changed, followed, cell)) < LEAST:
+            return None
+        if busy and not _without(cv2.erode(changed, _BLOT), busy, cell).any():
             return None
         x, y, across, down = (side * cell for side in cv2.boundingRect(changed))
-        if busy and busy.shared(Box(x, y, across, down)) == across * down:
-            return None
         self._searched, margin = cells, self.min_face
         self.stirred = Box(x - margin, y - margin, across + 2 * margin, down + 2 * margin)
         (left, wide), (top, high) = self._widened(x, across, width), self._widened(y, down, height)
@@ -56,6 +52,14 @@ class Motion:
         """With room for a face of which only an edge moved."""
         wide = min(-(-(length + 2 * self.min_face) // self.tile) * self.tile, limit)
         return min(max(start + (length - wide) / 2, 0), limit - wide) // 1, wide
+
+
+def _without(cells: np.ndarray, boxes: Iterable[Box], cell: int) -> np.ndarray:
+    """The same array, with the cells in those boxes cleared."""
+    for box in boxes:
+        x, y, across, down = Box(*[side / cell for side in box]).clipped(*cells.shape[::-1])
+        cells[y : y + down, x : x + across] = 0
+    return cells
 
 
 class Patch:
@@ -74,12 +78,3 @@ class Patch:
 
     def _sample(self, frame: Raster) -> np.ndarray:
         return frame.resized(self._size, self._window, grey=True)
-
-
-def texture(crop: np.ndarray) -> np.ndarray:
-    """An aligned face's fine detail as a unit vector, whatever its brightness and contrast."""
-    grey = cv2.resize(cv2.cvtColor(crop[36:108, 24:88], cv2.COLOR_BGR2GRAY), (32, 36)).astype(np.float32)
-    detail = (grey - cv2.blur(grey, (7, 7))).ravel()
-    # Capped, or one bright edge in front of two faces would make them the same.
-    cap = 2 * float(np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]) + 1e-3
-    return unit(detail.clip(-cap, cap))

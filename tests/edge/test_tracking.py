@@ -130,7 +130,7 @@ def test_a_still_scene_is_seldom_searched(recognizer, monkeypatch):
 def test_a_face_that_stays_the_same_is_embedded_once_a_second(recognizer, monkeypatch):
     crops, observe = [], recognizer.model.observe
     monkeypatch.setattr(recognizer.model, "observe", lambda cutout: crops.append(cutout) or observe(cutout))
-    assert play(recognizer, noisy_frames(AT_DOOR, 10) * 10)[0][-1] == ["Ann"] and 5 <= len(crops) <= 6
+    assert play(recognizer, noisy_frames(AT_DOOR, 10) * 10)[0][-1] == ["Ann"] and 4 <= len(crops) <= 5
 
 
 @pytest.mark.parametrize("speed", [0.2, 1, 6])
@@ -336,3 +336,38 @@ def test_someone_who_steps_into_a_busy_place_is_named_within_nine_frames(recogni
     for number, frame in enumerate(busy):
         frame[100:380, 330:610] = 60 + 6 * number
     assert play(recognizer, busy + [scene((BEA, 150, 240), (ANN, 470, 240))] * 9)[0][-1] == [None, "Ann"]
+
+
+def beside_a_restless_body(frames, *others):
+    """Bea stands in the middle, and all round her changes in every frame."""
+    for number in frames:
+        frame = scene()
+        frame[20:470, 120:520] = 60 + 12 * (number % 16)
+        for who, x, y in ((BEA, 320, 130), *others):
+            frame[y - 50 : y + 50, x - 40 : x + 40] = scene((who, x, y), size=60)[y - 50 : y + 50, x - 40 : x + 40]
+        yield frame
+
+
+@pytest.mark.parametrize(("place", "within"), [((420, 110), 9), ((330, 330), 17)], ids=["shoulder", "body"])
+@pytest.mark.parametrize("wait", range(33, 49, 3))
+def test_someone_who_shows_over_a_shoulder_or_before_a_body_is_named(recognizer, wait, place, within):
+    before, after = (
+        beside_a_restless_body(range(wait)),
+        beside_a_restless_body(range(wait, wait + within), (ANN, *place)),
+    )
+    assert play(recognizer, [*before, *after])[0][-1] == [None, "Ann"]
+
+
+def test_a_known_faces_own_body_is_searched_half_as_often_as_a_busy_place(recognizer, monkeypatch):
+    searches, detect = [], recognizer.model.detector.detect
+    monkeypatch.setattr(recognizer.model.detector, "detect", lambda *given: searches.append(1) or detect(*given))
+
+    def searched(left):
+        searches.clear()
+        frames = [scene((ANN, 320, 130), size=60) for _ in range(128)]
+        for number, frame in enumerate(frames):
+            frame[300:400, left : left + 100] = 20 + 10 * (number % 23)
+        play(recognizer, frames)
+        return len(searches)
+
+    assert searched(270) <= 10 and searched(20) >= 16
