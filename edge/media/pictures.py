@@ -116,7 +116,8 @@ def _pixels(picture: "Image.Image") -> np.ndarray:
                 place[:] = np.asarray(strip)[..., None] >> 8
             else:
                 strip = strip if strip.mode == "RGB" else strip.convert("RGBA").convert("RGB")
-                place[:] = np.frombuffer(strip.tobytes("raw", "BGR"), np.uint8).reshape(place.shape)
+                stored = np.frombuffer(strip.tobytes("raw", "RGBX"), np.uint8)  # as Pillow holds it, so only copied
+                cv2.cvtColor(stored.reshape(len(place), -1, 4), cv2.COLOR_RGBA2BGR, place)
         return pixels
 
 

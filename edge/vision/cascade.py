@@ -17,7 +17,8 @@ from pyraface.edge.vision.boxes import Box, Detection, distinct
 
 DETECTOR_NETS = ("proposer", "refiner")
 STRIDE, BLOCK = 8, 16  # pixels to a cell of the proposer's map, and to the 2x2 cells that it answers for at once
-WHOLE, BAND = 600_000, 320  # a level of more pixels is scanned in bands of this many rows, to bound the memory
+WHOLE, BAND = 600_000, 448  # a level of more pixels is scanned in even bands of at most so many rows, to spare memory
+OVERLAP = 4 * BLOCK  # of two bands, since a block near a cut cannot see a whole face
 SMALLEST = 16  # what a face of `min_face` pixels is shrunk to
 LEVEL = 4  # each level of the pyramid finds faces up to this many times the smallest
 ANCHOR = 28  # the size of a proposal whose size output is zero
@@ -79,9 +80,11 @@ def _scan(network: Network, level: np.ndarray) -> np.ndarray:
         blocks = network(level)
     else:
         blocks = np.empty((len(level) // BLOCK, level.shape[1] // BLOCK, 16), np.float32)
-        for top in (*range(0, len(level) - BAND, BAND - 4 * BLOCK), len(level) - BAND):
-            edge = 2 * bool(top)  # blocks too near a cut to see a whole face; the next band mends those at the foot
-            blocks[top // BLOCK + edge : (top + BAND) // BLOCK] = network(level[top : top + BAND])[edge:]
+        new = len(level) - OVERLAP
+        band = OVERLAP + math.ceil(new / math.ceil(new / (BAND - OVERLAP)) / BLOCK) * BLOCK
+        for top in (*range(0, len(level) - band, band - OVERLAP), len(level) - band):
+            edge = OVERLAP // 2 // BLOCK if top else 0  # the next band mends the blocks at the foot
+            blocks[top // BLOCK + edge : (top + band) // BLOCK] = network(level[top : top + band])[edge:]
     rows, columns = blocks.shape[:2]
     return blocks.reshape(rows, columns, 4, 2, 2).transpose(2, 0, 3, 1, 4).reshape(4, 2 * rows, 2 * columns)
 
