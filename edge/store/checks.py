@@ -1,8 +1,9 @@
 """Checksums, and the checks that tell a damaged file from a whole one."""
 
-import hashlib
 import sqlite3
 import zlib
+
+from pyraface.edge.digests import sha256
 
 CHECKED_WHOLE = 2500  # samples. More are checked piece by piece as they are read, to start quickly
 
@@ -12,7 +13,7 @@ class DamageError(sqlite3.DatabaseError):
 
 
 def digest(png: bytes) -> bytes:
-    return hashlib.sha256(png).digest()[:16]
+    return sha256(png)[:16]
 
 
 def name_crc(name: str) -> int:
