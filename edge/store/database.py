@@ -3,6 +3,7 @@
 The journal is SQLite's default one. A write-ahead log would be replayed into a backup that is copied over the file.
 """
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -104,7 +105,7 @@ class Database:
                 self._db.execute(f"PRAGMA busy_timeout = {PATIENCE * wait}")
             yield self._db
         except (sqlite3.DatabaseError, TypeError, UnicodeError, IndexError) as error:  # or a row of the wrong types
-            raise self._explained(error) from None
+            raise self._explained(error) from error
         finally:
             self._lock.release()
 
@@ -167,6 +168,8 @@ class Database:
         return version == FORMAT
 
     def _make_file(self) -> None:
+        if os.path.isdir(self.path):
+            raise PyrafaceError(f"{self.path}: is a folder; give {self._option} a file in it")
         try:
             with unless_full():
                 self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -31,7 +31,8 @@ class History:
             raise PyrafaceError(f"there is no kind of visit {only.kind[:20]!r}; choose from {', '.join(KINDS)}")
         conditions: dict[str, tuple[object, ...]] = {"kind != ?": (MANUAL,)}
         if only.person:
-            conditions["person = (SELECT id FROM people WHERE key = ?)"] = (name_key(only.person),)
+            shown = "resembles" if only.kind == "spoof" else "person"
+            conditions[f"{shown} = (SELECT id FROM people WHERE key = ?)"] = (name_key(only.person),)
         if only.camera:
             conditions["camera = ?"] = (only.camera,)
         if only.kind:

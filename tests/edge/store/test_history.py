@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from pyraface import PyrafaceError, Recognizer
 from pyraface.edge.names import loose_key, resembling, search
 from pyraface.edge.store.history import Filter, History
 from tests.edge.store.kept import all_bytes, listed, record, released, visit
@@ -14,12 +15,14 @@ CROP = head(BEA, 56)
 def test_pages_hold_each_visit_once_and_filters_combine(recognizer):
     at_once = visit("Ann")
     events = [replace(at_once, camera=camera) for camera in ("door", "yard", "door")]
-    record(recognizer, *events, replace(visit(None, 1), camera="door"), replace(visit(None, 2), kind="spoof"))
+    picture = replace(visit(None, 2), kind="spoof", resembles="Ann")
+    record(recognizer, *events, replace(visit(None, 1), camera="door"), picture)
     history = History(recognizer.visits)
     first = history.page(Filter(), 2)
     assert [v.row for v in first + history.page(Filter(), 9, first[-1][:2])] == [3, 2, 1, 4, 5]
     filters = Filter("ANN", "door"), Filter(kind="unknown"), Filter(kind="spoof"), Filter("Eve")
     assert [[v.row for v in history.page(only, 9)] for only in filters] == [[3, 1], [4], [5], []]
+    assert [[v.row for v in history.page(Filter(name, kind="spoof"), 9)] for name in ("Ann", "Eve")] == [[5], []]
     assert history.cameras() == ["door", "yard"] and history.kinds() == ["recognized", "unknown", "spoof"]
 
 
@@ -76,6 +79,12 @@ def test_a_missing_empty_or_damaged_backup_restores_nothing(recognizer, home, sh
     result = pyraface("people", "restore", "copy.db")
     assert result.status == 1 and ": copy.db: " in result.err and recognizer.people() == {"Ann": 1}
     assert [file.name for file in home.iterdir()] == ["gallery.db"]
+
+
+def test_a_folder_is_no_gallery():
+    Path("people").mkdir()
+    with pytest.raises(PyrafaceError, match="is a folder"):
+        Recognizer(gallery="people")
 
 
 @pytest.mark.parametrize("pair", ["Zoë Zoe", "O’Neil o'neil", "OʼNeil O'Neil", "Søren Soren", "Yıldız Yildiz"])
