@@ -96,13 +96,18 @@ class Server(LiveState):
         self._wait_for(self._runner.setup())
         try:
             self._wait_for(web.TCPSite(self._runner, host, port).start())
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             self.close()
-            raise PyrafaceError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --web") from None
+            cause = error.strerror if isinstance(error, OSError) else "that is no address"
+            raise PyrafaceError(
+                f"cannot listen on {host}:{port} ({cause}); choose another --web or --web-host"
+            ) from None
         self.port = self._runner.addresses[0][1]
         log.info("the page is at http://%s:%d/", f"[{host}]" if ":" in host else host, self.port)
 
     def close(self) -> None:
+        if self._runner.server is None:
+            return
         self._wait_for(self._runner.cleanup())
         self._worker.close()
         self._loop.call_soon_threadsafe(self._loop.stop)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 
 import pytest
 
@@ -47,6 +48,19 @@ def test_another_site_is_refused_on_every_route(served, recognizer):
 def test_another_address_demands_a_token(recognizer, token):
     with pytest.raises(PyrafaceError, match="token"):
         Server(recognizer, "0.0.0.0", 0, token)
+
+
+def test_a_mistyped_address_is_refused(recognizer):
+    with pytest.raises(PyrafaceError, match="no address"):
+        Server(recognizer, "127.0.0..1", 0, TOKEN)
+
+
+def test_closing_twice_is_harmless(recognizer):
+    server = Server(recognizer, "127.0.0.1", 0)
+    server.close()
+    server.close()
+    with pytest.raises(ConnectionError):
+        socket.create_connection(("127.0.0.1", server.port))
 
 
 def test_the_token_guards_every_route_but_health_and_the_sign_in_forms_files(serve):
