@@ -43,9 +43,7 @@ class Box(NamedTuple):
 
     def shared(self, other: "Box") -> float:
         """The area that two boxes have in common."""
-        width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
-        height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
-        return width * height if width > 0 and height > 0 else 0.0
+        return self.within(other).area
 
     def iou(self, other: "Box") -> float:
         shared = self.shared(other)
