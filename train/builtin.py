@@ -74,7 +74,7 @@ def distil_run(
     job = f"{config} {teacher} {start} {hashlib.sha256(faces[::16].tobytes()).hexdigest()}"
     trainer = Trainer(folder, seed, job, save_seconds=60, loaders=loaders, device=device)
     file, style, hints = teacher
-    dimensions = Teacher(file, style, list(hints.values()), 1).dimensions
+    dimensions = Teacher(file, style, list(hints.values()), trainer.device).dimensions
     model = GatedPyramid(GatedConfig(dimensions=dimensions)) if start is None else Run.load(start).model
     if not isinstance(model, GatedPyramid) or model.config.dimensions != dimensions:
         raise PyrafaceError(f"{start}: not a gated pyramid of this teacher's {dimensions} values; leave --start out")
@@ -146,9 +146,14 @@ def scored_detector(nets: DetectorNets, scenes: list[Scene]) -> Run:
 
 
 def liveness_run(
-    sources: list[Path], config: LivenessConfig, folder: Path, seed: int = 0, device: str | None = None
+    sources: list[Path],
+    config: LivenessConfig,
+    folder: Path,
+    seed: int = 0,
+    loaders: int | None = None,
+    device: str | None = None,
 ) -> Run:
-    trainer = Trainer(folder, seed, f"{config} {sources}", save_seconds=60, device=device)
+    trainer = Trainer(folder, seed, f"{config} {sources}", save_seconds=60, loaders=loaders, device=device)
     run = train_liveness(load_stage(sources), config, trainer)
     return _finish(run, folder, trainer, f"wrong on {run.metrics['test_error']:.1%} of held-out views")
 

@@ -10,11 +10,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -25,10 +24,11 @@ from pyraface.edge.vision.boxes import Detector
 from pyraface.train.degrade import degrade, jitter
 from pyraface.train.door import at_the_door, ruined
 from pyraface.train.gated import INPUT, GatedPyramid
-from pyraface.train.layers import standardise
+from pyraface.train.layers import standardise, to_input
 from pyraface.train.morph import Morpher
 from pyraface.train.optimizers import soap
 from pyraface.train.prune import pruned
+from pyraface.train.replay import Replay
 from pyraface.train.teacher import REID_TAPS, Teacher
 from pyraface.train.trainer import Phase, Trainer
 
@@ -42,6 +42,8 @@ PHASES = {
     "door": (1.0, 6e-4),
     "quality": (0.25, 3e-3),
 }
+DECAY = 0.05
+VIEWS = 2  # of each face at the door
 FAULTY = 0.45  # the share of faces at the door that get a fault
 NARROWED = 0.7  # the share of the hidden layers' work that is kept
 REID_HINTS = {3: "add_538", 4: "add_666"}
@@ -51,8 +53,12 @@ REID_HINTS = {3: "add_538", 4: "add_666"}
 class DistilConfig:
     steps: int = 10_000  # at the door; the other phases scale with it
     batch: int = 24
-    fresh: int = 12  # faces that the teacher labels, with their mirror images, for a batch at the door
+    fresh: int = 12  # new faces in a batch at the door; what their views leave of it is filled with earlier ones
     memory: int = 20_000  # labelled faces that the head and the quality each learn from
+
+
+def _batch(pictures: Sequence[np.ndarray] | np.ndarray) -> Tensor:
+    return torch.from_numpy(np.stack(list(pictures)))
 
 
 class Distiller:
@@ -70,13 +76,13 @@ class Distiller:
         self.model, self.detector, self.config, self.trainer, self._teacher = model, detector, config, trainer, teacher
         held = min(400, len(faces) // 10)
         self.faces, self.plain = faces[:-held], self.teacher(())
-        vectors = self.plain.label(self._ordinary(min(config.memory, 512), np.random.default_rng(0)))[0].float()
+        vectors = self.plain.label(self._ordinary(min(config.memory, 512), np.random.default_rng(0)))[0]
         self.mean, self.spread = vectors.mean(0), (vectors - vectors.mean(0)).std()
-        self.unseen, self.answers = self._seen(faces[-held:]), self._steady(faces[-held:]).to(trainer.device)
+        self.unseen, self.answers = self._seen(faces[-held:]), self._steady(_batch(faces[-held:]))
         trainer.place(model)
 
     def teacher(self, taps: Sequence[str]) -> Teacher:
-        return Teacher(*self._teacher, taps, 1 if self.trainer.loaders else torch.get_num_threads())
+        return Teacher(*self._teacher, taps, self.trainer.device)
 
     @cached_property
     def morpher(self) -> Morpher:
@@ -88,7 +94,7 @@ class Distiller:
                 self.head(self.levels())
                 self.chain("chain", hints or REID_HINTS)
             else:
-                standardise(self.model, self.trainer.pixels(self._seen(self._ordinary(32, np.random.default_rng(0)))))
+                standardise(self.model, self.trainer.pixels(self._with_views(32, np.random.default_rng(0))[1]))
                 self.chain("chain from nothing", hints)
             self.door("wide door")
             self.narrow()
@@ -102,16 +108,14 @@ class Distiller:
         scales = [spreads[model.ends[stage]] for stage in model.stages]
         weights = [1 / float((spread / scale).square().mean()) for spread, scale in zip(spreads, scales)]
 
-        def draw(rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
-            views = self._seen(self._ordinary(max(self.config.batch // 3, 1), rng))
-            return views, [tap / scale for tap, scale in zip(teacher.label(views)[1:], scales)]
-
-        def loss(batch: tuple[np.ndarray, list[Tensor]]) -> Tensor:
-            taps = [tap.to(self.trainer.device, torch.float32) for tap in batch[1]]
-            lessons = zip(model.levels, [self.trainer.pixels(batch[0]), *taps], taps, weights)
+        def loss(batch: tuple[Tensor, Tensor]) -> Tensor:
+            """The stem sees only the student's part of the face, and the blocks all of the teacher's."""
+            taps = [(tap / scale).float() for tap, scale in zip(teacher.label(batch[0])[1:], scales)]
+            answers = [teacher.resampled(taps[0], INPUT.size[0] // 2), *taps[1:]]
+            lessons = zip(model.levels, [self.trainer.pixels(batch[1]), *taps], answers, weights)
             return torch.stack([functional.mse_loss(level(x), y) * weight for level, x, y, weight in lessons]).mean()
 
-        self._fit("levels", model.levels, loss, draw)
+        self._fit("levels", model.levels, loss, partial(self._with_views, max(self.config.batch // 3, 1)))
         return scales[-1]
 
     def head(self, scale: Tensor) -> None:
@@ -119,8 +123,8 @@ class Distiller:
         teacher = self.teacher(REID_TAPS[-1:])
 
         def label(count: int, rng: np.random.Generator) -> list[Tensor]:
-            vectors, last = teacher.label(self._seen(self._ordinary(count, rng)))
-            return [last / scale, self._standard(vectors)]
+            vectors, last = teacher.label(self._ordinary(count, rng))
+            return [teacher.resampled(last / scale, INPUT.size[0] // 8), self._standard(vectors)]
 
         def loss(last: Tensor, vectors: Tensor) -> Tensor:
             return functional.mse_loss(self.model.vector(last), vectors)
@@ -136,23 +140,15 @@ class Distiller:
             probes.append(probe := nn.Conv2d(model.config.widths[model.stages[place]], scale.shape[1], 1, bias=False))
             nn.init.dirac_(probe.weight)
 
-        def draw(rng: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:
-            faces = self._ordinary(self.config.batch, rng)
-            views = self._seen(faces)
-            vectors, *taps = teacher.label(views if teacher.style.window == INPUT.window else faces)
-            return views, [self._standard(vectors), *(tap / scale for tap, scale in zip(taps, scales))]
-
-        def loss(batch: tuple[np.ndarray, list[Tensor]]) -> Tensor:
-            maps = model.maps(self.trainer.pixels(batch[0]))
-            vectors, *taps = (target.to(self.trainer.device, torch.float32) for target in batch[1])
-            total = functional.mse_loss(model.vector(maps[-1]), vectors)
-            for place, probe, tap in zip(places, probes, taps):
-                total = (
-                    total + functional.mse_loss(probe(maps[place]), teacher.resampled(tap, maps[place].shape[2])) / 2
-                )
+        def loss(batch: tuple[Tensor, Tensor]) -> Tensor:
+            maps, (vectors, *taps) = model.maps(self.trainer.pixels(batch[1])), teacher.label(batch[0])
+            total = functional.mse_loss(model.vector(maps[-1]), self._standard(vectors))
+            for place, probe, tap, scale in zip(places, probes, taps, scales):
+                hint = teacher.resampled(tap / scale, maps[place].shape[2])
+                total = total + functional.mse_loss(probe(maps[place]), hint) / 2
             return total
 
-        self._fit(name, nn.ModuleList([model, probes]), loss, draw)
+        self._fit(name, nn.ModuleList([model, probes]), loss, partial(self._with_views, self.config.batch))
 
     def narrow(self) -> None:
         rng = np.random.default_rng(self.trainer.seed)
@@ -161,20 +157,16 @@ class Distiller:
         self.trainer.place(self.model)
 
     def door(self, name: str = "door") -> None:
-        def draw(rng: np.random.Generator) -> tuple[np.ndarray, Tensor]:
-            faces = [self.morpher.draw(rng) for _ in range(min(self.config.fresh, self.config.batch))]
-            shown = np.arange(self.config.batch) % len(faces)
-            views = (cv2.flip(faces[i], 1) if n // len(faces) % 2 else faces[i] for n, i in enumerate(shown))
-            return self._seen([at_the_door(view, rng, self.detector, FAULTY)[0] for view in views]), self._steady(
-                faces
-            )[shown]
+        replay = Replay(self.config.batch)
 
-        def loss(batch: tuple[np.ndarray, Tensor]) -> Tensor:
-            vectors = self.model.vector(self.model.maps(self.trainer.pixels(batch[0]))[-1]).float()
-            miss = 1 - functional.cosine_similarity(vectors, batch[1].to(self.trainer.device))
+        def loss(batch: tuple[Tensor, Tensor]) -> Tensor:
+            views, answers = replay.filled(self.trainer.tensor(batch[1]), self._steady(batch[0]).repeat(VIEWS, 1))
+            mirrored = torch.rand(len(views), 1, 1, 1, device=views.device) < 0.5
+            maps = self.model.maps(to_input(torch.where(mirrored, views.flip(2), views)))
+            miss = 1 - functional.cosine_similarity(self.model.vector(maps[-1]).float(), answers)
             return (miss + 0.1).log().mean()  # a face that cannot be made out must not drown those that can
 
-        self._fit(name, self.model, loss, draw)
+        self._fit(name, self.model, loss, self._with_door_views)
 
     def quality(self) -> None:
         """It learns from sharp faces only: the teacher's vector for a blurred original would pass for the truth."""
@@ -186,7 +178,7 @@ class Distiller:
             views, causes = zip(*faulty)
             with self.trainer.autocast(cpu_too=True):
                 *maps, vectors = self.model.sensed(self.trainer.pixels(self._seen(views)))
-            near = functional.cosine_similarity(vectors.flatten(1).float().cpu(), self._steady(faces))
+            near = functional.cosine_similarity(vectors.flatten(1).float(), self._steady(_batch(faces)))
             return [*maps, vectors, near, torch.from_numpy(np.stack(causes))]
 
         def loss(*batch: Tensor) -> Tensor:
@@ -205,20 +197,29 @@ class Distiller:
             vectors = [self.model.sensed(part)[-1].flatten(1) for part in self.trainer.pixels(self.unseen).split(16)]
         return float(functional.cosine_similarity(torch.cat(vectors).float(), self.answers).mean())
 
-    def _ordinary(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    def _ordinary(self, count: int, rng: np.random.Generator) -> Tensor:
         faces = (jitter(self.morpher.draw(rng), rng, 0.8) for _ in range(count))
-        return [degrade(face, rng) if rng.random() < 0.4 else face for face in faces]
+        return _batch([degrade(face, rng) if rng.random() < 0.4 else face for face in faces])
 
-    def _seen(self, faces: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        return np.stack([INPUT(face) for face in faces])
+    def _with_views(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        faces = self._ordinary(count, rng)
+        return faces, self._seen(faces.numpy())
+
+    def _with_door_views(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        faces = [self.morpher.draw(rng) for _ in range(min(self.config.fresh, self.config.batch // VIEWS))]
+        return _batch(faces), self._seen([at_the_door(face, rng, self.detector, FAULTY)[0] for face in faces * VIEWS])
+
+    def _seen(self, faces: Sequence[np.ndarray] | np.ndarray) -> Tensor:
+        return _batch([INPUT(face) for face in faces])
 
     def _standard(self, vectors: Tensor) -> Tensor:
         return (vectors - self.mean) / self.spread
 
-    def _steady(self, faces: Sequence[np.ndarray] | np.ndarray) -> Tensor:
+    def _steady(self, faces: Tensor) -> Tensor:
         """The mean of the teacher's vectors for each face and its mirror image, which is truer than either."""
-        both = self._standard(self.plain.label([side for face in faces for side in (face, cv2.flip(face, 1))])[0])
-        return functional.normalize(both).unflatten(0, (-1, 2)).mean(1)
+        faces = self.trainer.tensor(faces)
+        both = self._standard(self.plain.label(torch.cat([faces, faces.flip(2)]))[0])
+        return functional.normalize(both).unflatten(0, (2, -1)).mean(0)
 
     def _spreads(self, teacher: Teacher) -> list[Tensor]:
         taps = teacher.label(self._ordinary(min(self.config.memory, 256), np.random.default_rng(0)))[1:]
@@ -236,7 +237,7 @@ class Distiller:
             return 1 - self.cosine()
 
         steps = max(round(share * self.config.steps), 1)
-        self.trainer.fit(Phase(name, trained, mixed, soap(trained, rate), steps, validate, every=500, draw=draw))
+        self.trainer.fit(Phase(name, trained, mixed, soap(trained, rate, DECAY), steps, validate, every=500, draw=draw))
 
     def _fit_from_memory(
         self,

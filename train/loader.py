@@ -33,8 +33,11 @@ def count_loaders(asked: int | None, device: torch.device) -> int:
     return min(max(cores - 1, 0), MOST)
 
 
-def ahead(make: Callable[[int], Any], steps: range, loaders: int) -> Iterable[Any]:
-    """`make(step)` for each step. Loaders are forked, so they share the data and see no later change to it."""
+def ahead(make: Callable[[int], Any], steps: range, loaders: int, pinned: bool) -> Iterable[Any]:
+    """`make(step)` for each step. Loaders are forked, so they share the data and see no later change to it.
+
+    Tensors come back through shared memory, and `pinned` for a GPU; arrays are copied.
+    """
     if loaders < 1:
         return map(make, steps)
     cv2.setNumThreads(1)  # a forked process would wait for threads that it does not have
@@ -45,5 +48,6 @@ def ahead(make: Callable[[int], Any], steps: range, loaders: int) -> Iterable[An
         num_workers=loaders,
         collate_fn=lambda x: x,
         multiprocessing_context="fork",
+        pin_memory=pinned,
         timeout=PATIENCE,
     )

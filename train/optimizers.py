@@ -34,10 +34,10 @@ def muon(model: nn.Module, rate: float, decay: float) -> list[torch.optim.Optimi
     return [ConvMuon(kernels, rate, decay), adamw(others, rate, decay)]
 
 
-def soap(model: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+def soap(model: nn.Module, rate: float, decay: float = 0.0) -> list[torch.optim.Optimizer]:
     """SOAP for the convolutions' kernels, Adam for their biases."""
     layers = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d)]
-    return [Soap(layers, rate), adamw([p for p in model.parameters() if p.ndim == 1], rate, 0.0)]
+    return [Soap(layers, rate, decay), adamw([p for p in model.parameters() if p.ndim == 1], rate, 0.0)]
 
 
 def adamw(parameters: list[nn.Parameter], rate: float, decay: float) -> torch.optim.Optimizer:

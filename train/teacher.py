@@ -1,20 +1,21 @@
 """An ONNX embedder that labels faces for distillation: its vector, and some of its inner maps."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
+import onnx
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor
 from torch.nn import functional
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.models.input_styles import InputStyle
-from pyraface.edge.models.preprocess import Preprocess
+from pyraface.edge.models.preprocess import CROP
 from pyraface.train.gated import INPUT
+from pyraface.train.onnx_graph import TorchGraph, runs_in_torch
 
 # What each level of the student stands for in face-reidentification-retail-0095.
 REID_TAPS = (
@@ -32,49 +33,60 @@ def import_openvino() -> Any:
     return openvino
 
 
-class Teacher:
-    """`taps` name the tensors that it gives beside its vector."""
+def _on_openvino(file: Path, shape: list[int], taps: Sequence[str]) -> Callable[[Tensor], list[Tensor]]:
+    openvino = import_openvino()
+    core = openvino.Core()
+    model = core.read_model(file)
+    model.reshape([1, *shape])
+    model.add_outputs(list(taps))
+    steps = openvino.preprocess.PrePostProcessor(model)
+    for tap in taps:  # channels last, as both it and the student hold them
+        steps.output(tap).postprocess().convert_layout([0, 2, 3, 1])
+    network = core.compile_model(steps.build(), "CPU", {"INFERENCE_NUM_THREADS": torch.get_num_threads()})
 
-    def __init__(self, file: Path, style: InputStyle, taps: Sequence[str], threads: int) -> None:
-        openvino = import_openvino()
-        core = openvino.Core()
+    def run(batch: Tensor) -> list[Tensor]:
+        results = (network(x, share_inputs=True, share_outputs=True) for x in batch.cpu().contiguous()[:, None].numpy())
+        labels = [[torch.from_numpy(result[key]).half() for key in (0, *taps)] for result in results]
+        vectors, *maps = (torch.cat(kind).to(batch.device) for kind in zip(*labels))
+        return [vectors, *(tap.permute(0, 3, 1, 2) for tap in maps)]
+
+    return run
+
+
+class Teacher:
+    """`taps` name the tensors that it gives beside its vector. It runs on a GPU if PyTorch knows its operators."""
+
+    def __init__(self, file: Path, style: InputStyle, taps: Sequence[str], device: torch.device) -> None:
+        self.style, self.device = style, device
         try:
-            model = core.read_model(file)
-            height, width = (side.get_length() for side in list(model.input().partial_shape)[2:])
-            model.reshape([1, 3, height, width])
-            self.names = {name for node in model.get_ops() for output in node.outputs() for name in output.get_names()}
-            model.add_outputs(list(taps))
-            steps = openvino.preprocess.PrePostProcessor(model)
-            for tap in taps:  # channels last, as both it and the student hold them
-                steps.output(tap).postprocess().convert_layout([0, 2, 3, 1])
-            model = steps.build()
-        except RuntimeError as error:
+            graph = onnx.load(file).graph
+            weights = {tensor.name for tensor in graph.initializer}
+            (source,) = (value for value in graph.input if value.name not in weights)
+            _, _, height, width = (side.dim_value or CROP for side in source.type.tensor_type.shape.dim)
+            self.size, self.names = (height, width), {name for node in graph.node for name in node.output}
+            if missing := set(taps) - self.names:
+                raise ValueError(f"it has no {min(missing)}")
+            self.network: Callable[[Tensor], list[Tensor]]
+            if device.type == "cuda" and runs_in_torch(graph):
+                self.network = TorchGraph(graph, [graph.output[0].name, *taps], device)
+            else:
+                self.network = _on_openvino(file, [3, height, width], taps)
+            self.dimensions = self.label(torch.zeros(1, CROP, CROP, 3))[0].shape[1]
+        except (DecodeError, RuntimeError, ValueError) as error:
             cause = str(error).strip().splitlines()[-1]
             raise PyrafaceError(f"{file}: not an ONNX embedder with one NCHW input and those hints ({cause})") from None
-        self.network = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads})
-        self.style, self.taps = style, taps
-        self.preprocess = Preprocess((width, height), style.window)
-        self.dimensions = int(np.prod(self.network.output(0).shape))
 
-    def label(self, faces: Iterable[np.ndarray]) -> list[Tensor]:
-        """Aligned crops, or what the student sees of them -> the vectors, then each tap's maps."""
-        labels: list[list[Tensor]] = [[] for _ in range(1 + len(self.taps))]
-        for face in faces:
-            pixels = self.preprocess(face)
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if self.style.rgb else pixels
-            inputs = (
-                pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C") - self.style.mean
-            ) / self.style.scale
-            result = self.network(inputs, share_inputs=True, share_outputs=True)
-            for kind, key in zip(labels, (0, *self.taps)):
-                kind.append(torch.from_numpy(result[key]).half())
-        vectors, *maps = map(torch.cat, labels)
-        return [vectors.flatten(1), *(tap.permute(0, 3, 1, 2) for tap in maps)]
+    def label(self, faces: Tensor) -> list[Tensor]:
+        """(N, 112, 112, 3) aligned faces -> the vectors, then each tap's maps, on its device."""
+        x, y, width, height = self.style.window
+        pixels = faces.to(self.device, non_blocking=True)[:, y : y + height, x : x + width].permute(0, 3, 1, 2).float()
+        pixels = functional.interpolate(pixels.flip(1) if self.style.rgb else pixels, self.size, mode="bilinear")
+        with torch.autocast(self.device.type, enabled=False):
+            vectors, *maps = self.network((pixels - self.style.mean) / self.style.scale)
+        return [vectors.flatten(1).float(), *maps]
 
     def resampled(self, maps: Tensor, cells: int) -> Tensor:
         """Its maps on the student's grid of so many cells a side."""
-        if maps.shape[2:] == (cells, cells) and self.style.window == INPUT.window:
-            return maps
         axes = []
         for axis in (0, 1):
             (start, extent), (their_start, their_extent) = INPUT.window[axis::2], self.style.window[axis::2]

@@ -84,6 +84,7 @@ class Trainer:
         self.device = choose_device(device)
         if cuda := self.device.type == "cuda":
             torch.cuda.set_device(self.device)
+            torch.backends.cudnn.benchmark = True
         if self.world > 1 and not distributed.is_initialized():
             distributed.init_process_group("nccl" if cuda else "gloo")
         self.loaders = count_loaders(loaders, self.device)
@@ -94,10 +95,10 @@ class Trainer:
     def place(self, model: nn.Module) -> None:
         model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+    def tensor(self, array: np.ndarray | Tensor) -> Tensor:
+        return torch.as_tensor(array).to(self.device, non_blocking=True)
 
-    def pixels(self, pictures: np.ndarray) -> Tensor:
+    def pixels(self, pictures: np.ndarray | Tensor) -> Tensor:
         return to_input(self.tensor(pictures))
 
     def autocast(self, cpu_too: bool = False) -> torch.autocast:
@@ -123,7 +124,8 @@ class Trainer:
             generator = np.random.default_rng([self.seed, zlib.crc32(phase.name.encode()), step, self.rank])
             return int(generator.integers(2**62)), phase.draw(generator) if phase.draw else generator
 
-        for step, (seed, batch) in zip(bar, ahead(prepare, steps, self.loaders if phase.draw else 0)):
+        batches = ahead(prepare, steps, self.loaders if phase.draw else 0, self.device.type == "cuda")
+        for step, (seed, batch) in zip(bar, batches):
             phase.model.train()
             for part in phase.frozen:
                 part.eval()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from pyraface.commands.options import Arguments, Commands, Parser, path, show, within
-from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.models.input_styles import STYLES
 
 STEPS = within(int, 1, 1e8)
@@ -20,7 +19,7 @@ def register(commands: Commands) -> None:
 
     def add(name: str, run: Any, summary: str, example: str) -> Parser:
         parser = networks.add(name, run, summary, f"pyraface train {name} {example} --out runs/{name}")
-        parser.add_argument("--out", type=path, default=Path("runs", name), metavar="RUN", help=f"(runs/{name})")
+        parser.add_argument("--out", type=_folder, default=Path("runs", name), metavar="RUN", help=f"(runs/{name})")
         parser.add_argument("--seed", type=within(int, 0, 2**32 - 1), default=0, metavar="N")
         parser.add_argument("--device", type=_device, help="cpu, cuda or cuda:N (default: a GPU if there is one)")
         parser.set_defaults(heavy=True)
@@ -50,7 +49,7 @@ def register(commands: Commands) -> None:
     option("--start", type=path, metavar="RUN", help="go on from a distilled run's weights")
     option("--steps", type=STEPS, metavar="N")
     option("--batch", type=within(int, 2, 8192), metavar="N")
-    option("--fresh", type=within(int, 1, 8192), metavar="N", help="faces that the teacher labels at each step")
+    option("--fresh", type=within(int, 1, 8192), metavar="N", help="new faces in a batch; earlier ones fill the rest")
     option("--memory", type=within(int, 32, 1e7), metavar="N", help="faces kept for the last layers, 120 KB each")
 
     finder = add("detector", detector, "the face detector", "scenes/ --teacher yunet.onnx")
@@ -60,15 +59,20 @@ def register(commands: Commands) -> None:
     option("--proposer-steps", type=STEPS, metavar="N")
     option("--refiner-steps", type=STEPS, metavar="N")
 
-    option = add(
-        "liveness", liveness, "the network that tells a person from a picture", "people.zip rooms/"
-    ).add_argument
+    stager = add("liveness", liveness, "the network that tells a person from a picture", "people.zip rooms/")
+    option = stager.add_argument
     option("data", type=path, nargs="+", help="folders or zips of scenes with people, and of scenes without")
     option("--steps", type=STEPS, metavar="N")
     option("--memory", type=within(int, 32, 1e7), metavar="N", help="views that are made and kept, 12 KB each")
-    for parser in (distiller, finder):
+    for parser in (distiller, finder, stager):
         summary = "processes that make batches, on Linux (default: with a GPU, one for each spare core)"
         parser.add_argument("--loaders", type=within(int, 0, 256), metavar="N", help=summary)
+
+
+def _folder(text: str) -> Path:
+    if (folder := path(text)).exists() and not folder.is_dir():
+        raise argparse.ArgumentTypeError(f"{folder} is a file; give a folder")
+    return folder
 
 
 def _device(text: str) -> str:
@@ -104,8 +108,6 @@ def people(arguments: Arguments) -> None:
     from pyraface.train.data import load_dataset
     from pyraface.train.people import Recipe, train_people
 
-    if arguments.out.exists() and not arguments.out.is_dir():
-        raise PyrafaceError(f"{arguments.out} is a file; give --out a folder")
     recipe = Recipe(**_given(arguments, "network", "seed", "classic", "scratch", "joint", "lighting", "effort"))
     data = load_dataset(arguments.data, arguments.rotation, arguments.align, arguments.trust, recipe.pretrained)
     metrics = train_people(data, recipe, arguments.out, arguments.device).metrics
@@ -151,5 +153,5 @@ def liveness(arguments: Arguments) -> None:
     from pyraface.train.liveness.learning import LivenessConfig
 
     config = LivenessConfig(**_given(arguments, "steps", "memory"))
-    metrics = liveness_run(arguments.data, config, arguments.out, arguments.seed, arguments.device).metrics
+    metrics = liveness_run(arguments.data, config, arguments.out, arguments.seed, **_given(arguments, *WHERE)).metrics
     _report(arguments, metrics, [f"wrong on {metrics['test_error']:.1%} of staged views of held-out people"])

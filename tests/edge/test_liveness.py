@@ -262,7 +262,8 @@ def test_a_network_is_trained_gated_and_packed_and_other_bundles_use_the_built_i
             with zipfile.ZipFile(data / f"scenes-{name}.zip") as scenes:
                 for file in scenes.namelist()[:count]:
                     few.writestr(f"{name}-{file}", scenes.read(file))
-    trained = pyraface("train", "liveness", "scenes.zip", "--steps", 50, "--memory", 200, "--out", "run", "--json")
+    options = ("--steps", 100, "--memory", 500, "--loaders", 2, "--out", "run", "--json")
+    trained = pyraface("train", "liveness", "scenes.zip", *options)
     assert trained.lines[0]["test_error"] < 0.45
     assert "give it as --liveness" in pyraface("export", "run").err
     assert pyraface("export", "--liveness", "run", "--out", "own.pyraface").status == 0

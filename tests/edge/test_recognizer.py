@@ -93,7 +93,12 @@ def test_changes_from_elsewhere_take_effect_at_once(recognizer):
 def test_a_change_of_model_re_embeds_the_crops(recognizer):
     bundle = Bundle.open()
     bundle.manifest.embedder = "another"
-    bundle.add_array("centre", np.full(256, 3 * np.abs(recognizer.model.embedder(np.zeros((64, 64, 3), "u1"))).max()))
+    bundle.add_array(
+        "centre",
+        np.full(
+            256, 3 * np.abs(recognizer.model.embedder(recognizer.model.preprocess(np.zeros((112, 112, 3), "u1")))).max()
+        ),
+    )
     bundle.manifest.closed_set = True
     bundle.save(Path("another.pyraface"))
     with Recognizer("another.pyraface") as other:

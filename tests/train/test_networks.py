@@ -15,7 +15,7 @@ from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.vectors import unit
 from pyraface.edge.vision.quality import QUALITY_OUTPUTS
 from pyraface.train.equalise import equalise
-from pyraface.train.gated import GatedConfig
+from pyraface.train.gated import INPUT, GatedConfig
 from pyraface.train.layers import as_network
 from pyraface.train.lenet import LeNet, LeNetConfig
 from pyraface.train.pcnn import PCNN, SMALL, PairLoss
@@ -165,6 +165,12 @@ def test_two_processes_train_one_model(data):
         torch.testing.assert_close(torch.load(f"{phase}-0.pt"), torch.load(f"{phase}-1.pt"), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("network", ["lenet", "liveness"])
+def test_a_file_is_refused_as_the_runs_folder_before_any_work(network):
+    Path("taken").write_text("mine")
+    assert "is a file" in pyraface("train", network, "missing", "--out", "taken").err
+
+
 @pytest.mark.parametrize("file", ["weights.safetensors", "run.json", "arrays.npz"])
 def test_a_damaged_run_is_refused(file):
     Run("lenet", LeNet(LeNetConfig(2, hidden=4))).save(Path("run"))
@@ -221,7 +227,7 @@ def test_each_level_learns_from_the_teachers_own_maps(data):
 
 def test_narrowing_drops_what_other_channels_predict_and_equalising_changes_nothing():
     torch.manual_seed(0)
-    model, x = Run.load(PRETRAINED / "pcnn").model, torch.rand(8, 3, 64, 64)
+    model, x = Run.load(PRETRAINED / "pcnn").model, torch.rand(8, 3, *INPUT.size)
     widen, _, depthwise, *_ = model.levels[2].body
     with torch.no_grad():
         for tensor in (widen.weight, widen.bias, depthwise.weight, depthwise.bias):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from tqdm import trange
+from tqdm import tqdm
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.media.albums import Item, list_items
@@ -20,11 +20,13 @@ from pyraface.train.layers import in_batches
 from pyraface.train.liveness.frames import staged
 from pyraface.train.liveness.network import LivenessNet
 from pyraface.train.liveness.subjects import LEAST_FACE, Stage, Subject, subject_of
+from pyraface.train.loader import ahead
 from pyraface.train.optimizers import muon
 from pyraface.train.runs import Run
 from pyraface.train.trainer import Phase, Trainer
 
 HELD = 1000  # views of the last twentieth of the people, which validate and gate
+PART = 200  # views that a loader makes at once
 DOUBT = 0.01  # in every label, which keeps the odds within what int8 holds finely
 
 
@@ -53,18 +55,23 @@ def load_stage(sources: Sequence[Path]) -> Stage:
     return Stage(subjects, rooms)
 
 
-def views_of(stage: Stage, count: int, rng: np.random.Generator) -> np.ndarray:
+def views_of(stage: Stage, count: int, trainer: Trainer) -> np.ndarray:
     """The even ones are live."""
-    views = np.empty((count, SIDE, SIDE, 3), np.uint8)
-    for index in trange(count, desc="staging", disable=None):
-        views[index] = rough_view(*staged(stage, index % 2 == 0, rng))
+
+    def part(start: int) -> np.ndarray:
+        rng = np.random.default_rng([trainer.seed, count, start])
+        return np.stack([rough_view(*staged(stage, n % 2 == 0, rng)) for n in range(start, min(start + PART, count))])
+
+    views, starts = np.empty((count, SIDE, SIDE, 3), np.uint8), range(0, count, PART)
+    for start, made in zip(tqdm(starts, "staging", disable=None), ahead(part, starts, trainer.loaders, False)):
+        views[start : start + PART] = made
     return views
 
 
 def train_liveness(stage: Stage, config: LivenessConfig, trainer: Trainer) -> Run:
-    rng, cut = np.random.default_rng(trainer.seed), len(stage.subjects) * 19 // 20
-    held = views_of(Stage(stage.subjects[cut:], stage.rooms), min(HELD, config.memory), rng)
-    views, model = views_of(Stage(stage.subjects[:cut], stage.rooms), config.memory, rng), LivenessNet()
+    cut = len(stage.subjects) * 19 // 20
+    held = views_of(Stage(stage.subjects[cut:], stage.rooms), min(HELD, config.memory), trainer)
+    views, model = views_of(Stage(stage.subjects[:cut], stage.rooms), config.memory, trainer), LivenessNet()
     live = np.arange(len(held)) % 2 == 0
     trainer.place(model)
 
