@@ -48,7 +48,7 @@ class Depthwise(nn.Conv2d):
         super().__init__(width, width, 3, stride, padding=1, groups=width)
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.training and input.is_cpu and self.stride[0] > 1:  # it has no fast kernel for a strided gradient
+        if self.training and self.stride[0] > 1:  # a CPU has no fast kernel for the gradient of a strided one
             cells = functional.conv2d(input, self.weight, self.bias, padding=1, groups=self.groups).permute(0, 2, 3, 1)
             return cells[:, :: self.stride[0], :: self.stride[1]].contiguous().permute(0, 3, 1, 2)
         return super().forward(input)

@@ -27,7 +27,7 @@ class Life:
 
     def add(self, view: Surroundings, tick: int, now: float, usable: bool = True) -> None:
         """An unusable face is one that is turned away, covered or blurred, and shows no life."""
-        surprise = self._weight and abs(view.odds - self._looks / self._weight) > SURPRISE
+        surprise = self.is_surprised_by(view)
         self.views, self.tick, self._clear = 1 if surprise else self.views + 1, tick, usable and view.clear
         self._latest, self._looks, self._weight = view.odds, KEPT * self._looks + view.odds, KEPT * self._weight + 1
         self._farther = None if surprise else self._farther
@@ -37,6 +37,9 @@ class Life:
         # One view alone counts for less than the mean of many.
         looks = min(self._looks / (self._weight + 0.5), ALIVE if self._farther is None else 2 * (self._farther - RIM))
         self.odds = looks - FLAT * self._flat - STILL * min(self._still / BLINK, 1)
+
+    def is_surprised_by(self, view: Surroundings) -> bool:
+        return self._weight > 0 and abs(view.odds - self._looks / self._weight) > SURPRISE
 
     def _compare(self, view: Surroundings, now: float, usable: bool) -> None:
         since, anchor, was_usable = self._anchor = self._anchor or (now, view, usable)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from copy import copy
 from datetime import datetime, timezone
 from typing import NamedTuple
 
@@ -125,12 +126,14 @@ class Tracker:
 
     def _look_for_life(self, track: Track, picture: Raster) -> None:
         sighting = self._visits.sightings[track.id]
-        life, was_live = sighting.life, sighting.life.live
+        life = sighting.life
         if track.jumped or self._tick - life.tick >= (REGARD if life.settled else GLANCE):
-            view = self.model.surroundings(picture, track.detection.box, life.wants_wider)
+            before, view = copy(life), self.model.surroundings(picture, track.detection.box, life.wants_wider)
             life.add(view, self._tick, self.now, usable=not self._latest[track.id].observation.problem)
-            if life.live and not was_live and sighting.name:  # the life must be that of the face that has the name
+            if sighting.name and (before.is_surprised_by(view) or (life.live and not before.live)):
                 self._observe(track, picture)
+                if self._visits.sightings[track.id] is not sighting:  # the look was of another face
+                    sighting.life = before
 
     def _report(self, ending: bool = False) -> None:
         self._visits.decide(self._matcher, ending)

@@ -135,7 +135,7 @@ class Visits:
             sighting.entry = last.entry
             if not last.name:  # starting again must not give a stranger the whole rate again
                 sighting.sum = Sum(trials=last.sum.trials + 1)
-            if last.visit or last.seconds > 2 * MOMENT:
+            if last.visit or last.name or last.seconds > 2 * MOMENT:
                 self._over.append(last)
             else:  # too short to be anyone
                 sighting.began = last.began

@@ -81,6 +81,17 @@ def test_a_picture_raises_spoof_once_and_never_has_the_name(guarded):
     assert [(face.name, face.live) for face in guarded.identify(HELD[0])] == [("Ann", None)]
 
 
+@pytest.mark.parametrize("shown", [9, 12, 18, 20, 23])
+@pytest.mark.parametrize("picture", [False, True])
+def test_a_short_visit_keeps_its_verdict_when_another_face_takes_its_place(frames, guarded, door, shown, picture):
+    first, other = door[picture][:shown], frames["d"][0][:45]
+    move = np.subtract(*(Box(*guarded.identify(frame)[0].box).centre for frame in (first[-1], other[0])))
+    matrix = np.array(((1, 0, move.real), (0, 1, move.imag)))
+    after = [cv2.warpAffine(frame, matrix, (640, 480), borderMode=cv2.BORDER_REPLICATE) for frame in other]
+    found = verdicts(play(guarded, first + after)[1])
+    assert sorted(found) == [("spoof" if picture else "recognized", "a"), ("unknown", None)]
+
+
 @pytest.mark.parametrize("moving", [False, True])
 def test_a_farther_rim_keeps_a_picture_of_half_the_body_from_being_live(frames, guarded, moving):
     events = []
