@@ -15,14 +15,15 @@ from pyraface.edge.models.preprocess import Preprocess
 from pyraface.edge.vision.quality import QUALITY_OUTPUTS
 from pyraface.train.layers import WeightedPool
 
-INPUT = Preprocess(size=(64, 64), window=(8, 0, 96, 112), lighting="levels")
+# The teacher's grid of cells, less a rim that says little of who it is.
+INPUT = Preprocess(size=(56, 56), window=(14, 14, 84, 98), lighting="levels")
 Slopes = tuple[float, float, float]  # after the widening, after the depthwise layer, and in the gate
 
 
 @dataclass(frozen=True)
 class GatedConfig:
     hidden: tuple[int, ...] = (96, *[128] * 4, *[256] * 7, 512, 256, 256)  # in each level, from the stem
-    widths: tuple[int, ...] = (64, 128, 128)  # of the maps of 32, 16 and 8 cells a side
+    widths: tuple[int, ...] = (64, 128, 128)  # of the maps of 28, 14 and 7 cells a side
     # For each stage, its blocks' slopes. The first block of each later stage halves the map.
     slopes: tuple[tuple[Slopes, ...], ...] = (
         ((-0.49, 0.34, 0.24), (0.3, 0.25, -0.56), (-0.97, 0.5, 0.47), (-0.44, -0.23, 0.56)),
@@ -48,7 +49,7 @@ class Depthwise(nn.Conv2d):
         super().__init__(width, width, 3, stride, padding=1, groups=width)
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.training and self.stride[0] > 1:  # a CPU has no fast kernel for the gradient of a strided one
+        if self.training and input.is_cpu and self.stride[0] > 1:  # it has no fast kernel for a strided gradient
             cells = functional.conv2d(input, self.weight, self.bias, padding=1, groups=self.groups).permute(0, 2, 3, 1)
             return cells[:, :: self.stride[0], :: self.stride[1]].contiguous().permute(0, 3, 1, 2)
         return super().forward(input)
@@ -101,7 +102,7 @@ class QualityHead(nn.Module):
 
 
 class GatedPyramid(nn.Module):
-    """(N, 3, 64, 64) -> (N, dimensions + 4): the face's vector, then its quality."""
+    """(N, 3, 56, 56) -> (N, dimensions + 4): the face's vector, then its quality."""
 
     def __init__(self, config: GatedConfig) -> None:
         super().__init__()
