@@ -15,6 +15,7 @@ from pyraface.edge.identity.template import Template
 RATES = 10 ** (-np.arange(1, 25) / 2)  # of pairs of different people, at which a table is kept
 TRAITS = 4
 TAIL_SIGMAS = 3.09  # of a normal curve, beyond which a thousandth lies
+ONE_THREAD = 2**18  # values in a product with one vector; for more, OpenBLAS wakes threads that go on spinning
 _LOG_RATES = np.log(RATES)
 
 
@@ -124,7 +125,9 @@ class Calibration:
         nearness, count = np.zeros(len(directions), np.float32), max(len(self.cohort) // 100, 3)
         for start in range(0, len(directions) if len(self.cohort) else 0, 256):
             rows = slice(start, start + 256)
-            cosines = directions[rows] @ self.cohort.T
+            step = ONE_THREAD // directions.shape[1]
+            parts = [directions[rows] @ self.cohort[at : at + step].T for at in range(0, len(self.cohort), step)]
+            cosines = np.concatenate(parts, 1)
             if own is not None:
                 cosines[own[rows]] = -1
             cosines.partition(-count)
