@@ -54,7 +54,6 @@ def test_help_loads_no_heavy_library():
 def test_a_plain_run_loads_no_extra(visit_video):
     loaded = loaded_by(f"from pyraface.commands.main import edge_run; edge_run(['--source', {str(visit_video)!r}])")
     assert "ai_edge_litert" in loaded and not loaded & {"torch", "onnxruntime", "aiohttp", "paho", "gpiozero", "PIL"}
-    assert "_hashlib" not in loaded
 
 
 def test_packing_needs_no_pytorch():

@@ -1,5 +1,6 @@
 """The bundle: one zip with a manifest, the networks as plain files, and a few arrays. See docs/formats.md."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -10,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from pyraface.edge.digests import sha256
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import BUILTIN_MODEL, replacing
 from pyraface.edge.models.preprocess import Preprocess
@@ -92,7 +92,7 @@ class Bundle:
                 content = archive.read(name)
         except (*_DAMAGE, OSError) as error:
             raise _damaged(self.path, error) from None
-        if sha256(content).hex() != self.manifest.checksums[name]:
+        if hashlib.sha256(content).hexdigest() != self.manifest.checksums[name]:
             raise _damaged(self.path, f"{name} does not match its checksum")
         return content
 
@@ -112,7 +112,7 @@ class Bundle:
 
     def save(self, path: Path) -> None:
         files = {name: self.read(name) for name in self.names}
-        checksums = {name: sha256(content).hex() for name, content in files.items()}
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         fields = {"format": FORMAT, **asdict(self.manifest), "checksums": checksums}
         manifest = json.dumps({**fields, "seal": _seal(fields)}, indent=1).encode()
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
@@ -122,7 +122,7 @@ class Bundle:
 
 def _seal(fields: dict[str, Any]) -> str:
     """A checksum of the manifest. It shows damage and hand edits; it is not a signature."""
-    return sha256(json.dumps(fields, sort_keys=True).encode()).hex()
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 def _damaged(path: Path, cause: object) -> PyrafaceError:

@@ -1,9 +1,8 @@
 """Checksums, and the checks that tell a damaged file from a whole one."""
 
+import hashlib
 import sqlite3
 import zlib
-
-from pyraface.edge.digests import sha256
 
 CHECKED_WHOLE = 2500  # samples. More are checked piece by piece as they are read, to start quickly
 
@@ -13,7 +12,7 @@ class DamageError(sqlite3.DatabaseError):
 
 
 def digest(png: bytes) -> bytes:
-    return sha256(png)[:16]
+    return hashlib.sha256(png).digest()[:16]
 
 
 def name_crc(name: str) -> int:

@@ -4,12 +4,12 @@ They let a later rename or removal reach it. They are kept outside the gallery s
 can be made for a read-only gallery, and keep a broker's password out of a file that gets copied about.
 """
 
+import hashlib
 import json
 import logging
 from pathlib import Path
 from typing import Literal
 
-from pyraface.edge.digests import sha256
 from pyraface.edge.files import data_folder, default_visit_log, write_whole
 
 Kind = Literal["history", "log", "strangers", "broker"]  # history: where `--log` without a file keeps visits
@@ -22,7 +22,7 @@ def remember(gallery: Path, kind: Kind, place: str | Path, **details: str | None
     if str(gallery) == ":memory:":
         return
     note = {"gallery": str(gallery.resolve()), "place": str(place.resolve() if isinstance(place, Path) else place)}
-    file = data_folder() / "places" / f"{kind}-{sha256(json.dumps(note).encode()).hex()[:16]}.json"
+    file = data_folder() / "places" / f"{kind}-{hashlib.sha256(json.dumps(note).encode()).hexdigest()[:16]}.json"
     content = json.dumps(note | details).encode()
     try:
         if not file.exists() or file.read_bytes() != content:

@@ -1,4 +1,3 @@
-import hashlib
 import json
 import os
 import subprocess
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 
 from pyraface import Recognizer, read_picture
-from pyraface.edge import digests
 from pyraface.edge.models import runtimes
 from pyraface.edge.models.bundle import Bundle
 from pyraface.edge.models.runtimes.onnx import CPU, CUDA, TENSORRT, import_onnxruntime
@@ -106,8 +104,3 @@ def test_emulated_arm_gives_the_same_names(recognizer, program):
     code = "import numpy as n, pyraface as p; n.save('arm', [*map(p.Recognizer().model.embedder, n.load('in.npy'))])"
     subprocess.run([*emulator, "-c", code], env=environment, check=True)
     np.testing.assert_array_equal(np.load("arm.npy"), list(map(Model(Bundle.open(), "litert").embedder, pixels)))
-
-
-@pytest.mark.parametrize("size", [0, 1000, digests.LARGE])
-def test_a_checksum_is_sha256_at_any_size(size):
-    assert digests.sha256(b"x" * size) == hashlib.sha256(b"x" * size).digest()

@@ -1,9 +1,9 @@
 """ONNX files through ONNX Runtime: on the CPU, or with TensorRT or CUDA where it has them."""
 
+import hashlib
 import os
 from typing import Any
 
-from pyraface.edge.digests import sha256
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import data_folder
 from pyraface.edge.models.runtimes.interface import Network
@@ -46,6 +46,6 @@ def _gpu_options(provider: str, model: bytes) -> dict[str, Any]:
     if provider != TENSORRT:
         return {}
     # TensorRT's cache does not notice new weights in the same graph, so each model has its own folder.
-    cache = data_folder() / "engines" / sha256(model).hex()[:16]
+    cache = data_folder() / "engines" / hashlib.sha256(model).hexdigest()[:16]
     cache.mkdir(parents=True, exist_ok=True)
     return {"trt_fp16_enable": True, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
