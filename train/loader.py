@@ -33,7 +33,7 @@ def count_loaders(asked: int | None, device: torch.device) -> int:
     return min(max(cores - 1, 0), MOST)
 
 
-def ahead(make: Callable[[int], Any], steps: range, loaders: int, pinned: bool) -> Iterable[Any]:
+def ahead(make: Callable[[int], Any], steps: range, loaders: int, pinned: bool = False) -> Iterable[Any]:
     """`make(step)` for each step. Loaders are forked, so they share the data and see no later change to it.
 
     Tensors come back through shared memory, and `pinned` for a GPU; arrays are copied.

@@ -187,18 +187,20 @@ def some_of(archive, count, folder):
 
 
 def write_simple_teacher(path):
-    """Its vector is the face at 8x16 in grey, less its brightness, which a student can learn in seconds."""
+    """Its vector is the student's window at 7x12 in grey, less its brightness, which can be learned in seconds."""
+    x, y, width, height = INPUT.window
     nodes = [
-        onnx.helper.make_node("AveragePool", ["face"], ["small"], kernel_shape=[14, 7], strides=[14, 7]),
+        onnx.helper.make_node("Slice", ["face"], ["seen"], starts=[y, x], ends=[y + height, x + width], axes=[2, 3]),
+        onnx.helper.make_node("AveragePool", ["seen"], ["small"], kernel_shape=[14, 7], strides=[14, 7]),
         onnx.helper.make_node("ReduceMean", ["small"], ["grey"], axes=[1]),
         onnx.helper.make_node("ReduceMean", ["grey"], ["level"]),
         onnx.helper.make_node("Sub", ["grey", "level"], ["shape"]),
         onnx.helper.make_node("Flatten", ["shape"], ["vector"]),
     ]
-    shapes = {"face": [1, 3, 112, 112], "vector": [1, 128]}
+    shapes = {"face": [1, 3, 112, 112], "vector": [1, 84]}
     ends = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shapes[name])] for name in shapes)
     graph = onnx.helper.make_graph(nodes, "simple", *ends)
-    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 11)], ir_version=6), path)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 9)], ir_version=6), path)
     return path
 
 
@@ -227,7 +229,7 @@ def test_each_level_learns_from_the_teachers_own_maps(data):
 
 def test_narrowing_drops_what_other_channels_predict_and_equalising_changes_nothing():
     torch.manual_seed(0)
-    model, x = Run.load(PRETRAINED / "pcnn").model, torch.rand(8, 3, *INPUT.size)
+    model, x = Run.load(PRETRAINED / "pcnn").model, torch.rand(16, 3, *INPUT.size)  # more cells than any layer has maps
     widen, _, depthwise, *_ = model.levels[2].body
     with torch.no_grad():
         for tensor in (widen.weight, widen.bias, depthwise.weight, depthwise.bias):

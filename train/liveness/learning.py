@@ -63,7 +63,7 @@ def views_of(stage: Stage, count: int, trainer: Trainer) -> np.ndarray:
         return np.stack([rough_view(*staged(stage, n % 2 == 0, rng)) for n in range(start, min(start + PART, count))])
 
     views, starts = np.empty((count, SIDE, SIDE, 3), np.uint8), range(0, count, PART)
-    for start, made in zip(tqdm(starts, "staging", disable=None), ahead(part, starts, trainer.loaders, False)):
+    for start, made in zip(tqdm(starts, "staging", disable=None), ahead(part, starts, trainer.loaders)):
         views[start : start + PART] = made
     return views
 
