@@ -107,8 +107,9 @@ def dlib() -> Pipeline:
     return pipeline
 
 
-if __name__ == "__main__":  # YUNET SFACE VIDEO: a line for each frame, to time start-up and measure memory
+if __name__ == "__main__":  # YUNET SFACE VIDEO: a line for each frame, until killed, to measure start-up and memory
     cv2.setNumThreads(1)
-    peer, video = with_sface(yunet("opencv", sys.argv[1]), sys.argv[2]), cv2.VideoCapture(sys.argv[3])
-    while (frame := video.read()[1]) is not None:
-        print(len(peer(frame)), flush=True)
+    peer = with_sface(yunet("opencv", sys.argv[1]), sys.argv[2])
+    while (video := cv2.VideoCapture(sys.argv[3])).isOpened():
+        while (frame := video.read()[1]) is not None:
+            print(len(peer(frame)), flush=True)
