@@ -1,6 +1,7 @@
 """Fit an embedder's calibration to people whose identities are known, from the fitting halves of the face sets."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,12 +74,12 @@ def _likeness(model: Model, calibration: Calibration) -> Likeness:
 
 def fit(model: Model) -> Calibration:
     calibration = Calibration(cohort=unit(model.embed_all(cohort_crops())))
-    calibration.genuine, calibration.spread = fit_genuine(_web_trials(model, calibration, DOOR | COVERED, shared=False))
-    calibration.likeness = _likeness(model, calibration)
+    genuine, spread = fit_genuine(_web_trials(model, calibration, DOOR | COVERED, shared=False))
+    calibration = replace(calibration, genuine=genuine, spread=spread)
+    calibration = replace(calibration, likeness=_likeness(model, calibration))
     populations = {
         "halves of LFW, and of CFP at a door": [*_web_trials(model, calibration, DOOR), _lfw_trial(model, calibration)],
         "half of CFP, in masks and dark glasses": _web_trials(model, calibration, COVERED),
         "half of FairFace's validation set, within each group": list(_group_trials(model, calibration)),
     }
-    calibration.impostors = [fit_impostors(trials, source) for source, trials in populations.items()]
-    return calibration
+    return replace(calibration, impostors=[fit_impostors(trials, source) for source, trials in populations.items()])

@@ -6,6 +6,7 @@ lies to a cohort of strangers, its quality, and how many independent samples it 
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class Likeness(NamedTuple):
     camera: float = 0.0  # strangers in the same light, through the same lens
 
 
-@dataclass
+@dataclass(frozen=True)
 class Calibration:
     impostors: list[Impostors] = field(default_factory=list)  # a stated rate holds for each of these populations
     genuine: float = 0.7  # the mean cosine of one person's clean photos from different days
@@ -94,8 +95,7 @@ class Calibration:
 
     def expected(self, first: Profiles, second: Profiles) -> tuple[np.ndarray, np.ndarray]:
         """Each population's mean and tail for every pair. Traits far from any fitted must not shrink a tail away."""
-        forms = np.array([(one.mean, one.tail) for one in self.impostors])
-        mean, tail = (first.traits @ forms @ second.traits.T).swapaxes(0, 1)
+        mean, tail = (first.traits @ self._forms @ second.traits.T).swapaxes(0, 1)
         for row, population in enumerate(self.impostors):
             if population.least_nearness:
                 outside = second.traits[:, 1] <= population.least_nearness
@@ -119,6 +119,10 @@ class Calibration:
         expected = self.expected(typical, typical)[0].max()
         found = float(scores_of((total @ total - count) / max(pairs, 1))) - expected
         return min(max((pairs * found / max(most, 1e-6) + 4) / (pairs + 4), 0.0), 1.0)
+
+    @cached_property
+    def _forms(self) -> np.ndarray:
+        return np.array([(one.mean, one.tail) for one in self.impostors])
 
     def _nearness(self, directions: np.ndarray, own: np.ndarray | None) -> np.ndarray:
         """The mean cosine with the nearest hundredth of the cohort."""

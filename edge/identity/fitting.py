@@ -70,7 +70,8 @@ def with_strangers(
     if calibration is None:
         fitted = assumed(impostors[0], fitted.cohort)
         if len(np.unique(people)) <= len(people) / 2:
-            fitted.genuine, fitted.spread = fit_genuine([among])
+            genuine, spread = fit_genuine([among])
+            fitted = replace(fitted, genuine=genuine, spread=spread)
     return replace(fitted, impostors=[*(calibration.impostors if calibration else ()), *impostors])
 
 

@@ -42,6 +42,7 @@ class Database:
         self._db: sqlite3.Connection | None = None
         self._seen: tuple[int, ...] | None = None
         self._writes = 0
+        self._waits: bool | None = None  # as the connection was last told
         self._obstacle: str | None = None  # why a stand-in is in use
         try:
             with self._held(create=True), self.reading() as db:
@@ -101,8 +102,10 @@ class Database:
             if self._db is None or not self._db.in_transaction:
                 if self._db is None or self._seen != self._signature() or (create and self._obstacle):
                     self._disconnect()
-                    self._db = self._connect(wait, create)
-                self._db.execute(f"PRAGMA busy_timeout = {PATIENCE * wait}")
+                    self._db, self._waits = self._connect(wait, create), None
+                if wait != self._waits:
+                    self._db.execute(f"PRAGMA busy_timeout = {PATIENCE * wait}")
+                    self._waits = wait
             yield self._db
         except (sqlite3.DatabaseError, TypeError, UnicodeError, IndexError) as error:  # or a row of the wrong types
             raise self._explained(error) from error

@@ -1,5 +1,6 @@
 """Generated vectors that behave as faces do, and a calibration fitted to them."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -53,6 +54,5 @@ def calibration():
         return Trial(next(sides), numbers, next(sides), numbers)
 
     trials = [trial({}, {}), trial({"quality": 0.6}, {}), trial({"masked": True}, {"masked": True})]
-    fitted.genuine, fitted.spread = fit_genuine(trials[:2])
-    fitted.impostors = [fit_impostors(trials, "generated")]
-    return fitted
+    genuine, spread = fit_genuine(trials[:2])
+    return replace(fitted, genuine=genuine, spread=spread, impostors=[fit_impostors(trials, "generated")])
