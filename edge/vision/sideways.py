@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from pyraface.edge.media.rasters import Bgr, Pixels, Raster, as_raster, turned
-from pyraface.edge.vision.boxes import Box, Detection
+from pyraface.edge.vision.boxes import Box, Detection, Detector
+from pyraface.edge.vision.cascade import PLAIN
 from pyraface.edge.vision.cutouts import Cutout
 from pyraface.edge.vision.model import Model
 
@@ -18,14 +19,24 @@ def any_way_up(model: Model, picture: Pixels, found: list[Cutout], min_face: flo
     The crops are upright; boxes and landmarks are the picture's own.
     """
     picture = as_raster(picture)
-    leanings = {round(-math.degrees(face.detection.roll) / 90) % 4 * 90 for face in found}
+    faces = [face.detection for face in found]
+    if all(face.confidence < PLAIN for face in faces):
+        faces = [_either_way_up(model.detector, picture, face) for face in faces]
+    leanings = {round(-math.degrees(face.roll) / 90) % 4 * 90 for face in faces}
     degrees = _turn_with_faces(model, picture) if not found else leanings.pop() if len(leanings) == 1 else 0
     if not degrees:
         return found
     upright = turned(picture, degrees)
-    if len(faces := model.find(upright, min_face)) < len(found):
+    if len(again := model.find(upright, min_face)) < len(found):
         return found
-    return [face._replace(detection=_turned_back(face.detection, degrees, upright, picture)) for face in faces]
+    return [face._replace(detection=_turned_back(face.detection, degrees, upright, picture)) for face in again]
+
+
+def _either_way_up(detector: Detector, picture: Raster, face: Detection) -> Detection:
+    """An inverted face can pass for a doubtful upright one, with its mouth taken for eyes."""
+    centre = face.box.centre
+    inverted = detector.follow(picture, face._replace(landmarks=(2 * centre.real, 2 * centre.imag) - face.landmarks))
+    return inverted if inverted and inverted.confidence > PLAIN else face
 
 
 def _turn_with_faces(model: Model, picture: Raster) -> int:

@@ -18,6 +18,7 @@ from PIL import Image, ImageOps
 
 from pyraface import PyrafaceError, read_picture
 from pyraface.edge.media import albums
+from pyraface.edge.media.albums import list_items
 from pyraface.edge.media.file_names import name_in_file
 from pyraface.edge.media.overlay import label
 from pyraface.edge.media.pictures import encode_picture
@@ -90,6 +91,15 @@ def test_a_photo_on_its_side_gives_every_name_at_its_own_place(degrees, recogniz
     bea = save("bea.png", np.rot90(scene((BEA, 300, 200), size=48), -degrees // 90))
     assert pyraface("enroll", "--name", "Bea", bea).status == 0
     assert {face.name for face in recognizer.identify(clean)} == {"Ann", "Bea"}
+
+
+def test_an_inverted_face_that_passes_for_an_upright_one_is_turned(data, recognizer):
+    photos = [item.picture() for item in list_items(data / "lfw.zip")[7::150]]
+    deceptive = [photo for photo in photos if recognizer.model.find(np.rot90(photo, 2).copy())]
+    assert len(deceptive) >= 5
+    for photo in deceptive:
+        upright, inverted = (recognizer.identify(one)[0] for one in (photo, np.rot90(photo, 2)))
+        assert np.abs(photo.shape[1::-1] - inverted.landmarks - upright.landmarks).max() < 3
 
 
 KINDS = {
