@@ -1,6 +1,7 @@
 """Where frames and events go. A new one is a file with a subclass of `Sink`, or of `SlowSink` if it may wait."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -8,6 +9,8 @@ from contextlib import suppress
 
 from pyraface.edge.media.rasters import Raster
 from pyraface.edge.results import Event, Face
+
+BEHIND = "it has fallen behind"
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +31,10 @@ class Sink:
 class SlowSink(Sink):
     """Delivers events on a thread of its own. When the queue is full the oldest go; a fault is logged once."""
 
-    def __init__(self, title: str, room: int, patience: float = 60) -> None:
-        """`patience` is how many seconds closing waits for the queue to empty."""
-        self.title, self._patience, self._failing = title, patience, False
-        self._queue: queue.Queue[Event | None] = queue.Queue(room)
+    def __init__(self, title: str, room: int, patience: float = 60, stale: float = math.inf) -> None:
+        """In seconds: closing waits with `patience` for each next event to go, and one that is `stale` is dropped."""
+        self.title, self._patience, self._stale, self._failing = title, patience, stale, False
+        self._queue: queue.Queue[tuple[float, Event | None]] = queue.Queue(room)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -45,11 +48,16 @@ class SlowSink(Sink):
         if self._queue.full():
             with suppress(queue.Empty):
                 self._queue.get_nowait()
-        self._queue.put_nowait(event)
+                self._fail(BEHIND)
+        self._queue.put_nowait((time.monotonic(), event))
 
     def close(self) -> None:
         self.event(None)
-        self._thread.join(self._patience)
+        waiting = math.inf
+        while self._thread.is_alive() and waiting > (waiting := self._queue.qsize()):
+            self._thread.join(self._patience)
+        if self._thread.is_alive():
+            log.warning("%s: it does not answer; events that are dropped: %d", self.title, waiting)
 
     def _work(self) -> None:
         tidy_at = time.monotonic()
@@ -58,14 +66,20 @@ class SlowSink(Sink):
                 if (wait := tidy_at - time.monotonic()) <= 0:
                     tidy_at = time.monotonic() + 3600
                     self.tidy()
-                elif (event := self._queue.get(timeout=wait)) is None:
+                    continue
+                queued, event = self._queue.get(timeout=wait)
+                if event is None:
                     return
-                else:
-                    self.deliver(event)
-                    self._failing = False
+                if time.monotonic() - queued > self._stale:
+                    raise TimeoutError(BEHIND)
+                self.deliver(event)
+                self._failing = self._failing and not self._queue.empty()
             except queue.Empty:
                 continue
             except Exception as error:  # whatever goes wrong out there, recognition goes on
-                if not self._failing:
-                    log.warning("%s: %s; events are dropped until it works again", self.title, error)
-                self._failing = True
+                self._fail(error)
+
+    def _fail(self, cause: Exception | str) -> None:
+        if not self._failing:
+            log.warning("%s: %s; events are dropped until it works again", self.title, cause)
+        self._failing = True

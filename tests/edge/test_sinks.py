@@ -3,9 +3,11 @@ import json
 import os
 import subprocess
 import threading
+import time
 from collections import Counter
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -123,11 +125,18 @@ def hook():
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.posts.append((self.path, self.headers["Authorization"], body))
             server.awake.wait()
-            self.send_response(204)
+            time.sleep(server.delay)
+            self.send_response(server.status)
+            self.send_header("Location", "/moved")
+            self.end_headers()
+
+        def do_GET(self):
+            self.send_response(200)
             self.end_headers()
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.posts, server.awake, server.url = [], threading.Event(), f"http://me:pw@127.0.0.1:{server.server_port}/key"
+    server.status, server.delay = 204, 0
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield server
     server.awake.set()
@@ -140,7 +149,7 @@ def test_a_webhook_gets_every_event(recognizer, hook, visit_video):
     assert result.lines and hook.posts == [("/key", "Basic bWU6cHc=", line) for line in result.lines]
 
 
-def test_a_hung_webhook_stalls_nothing_and_keeps_the_newest(hook):
+def test_a_hung_webhook_stalls_nothing_and_keeps_the_newest(hook, caplog):
     with closing(webhook.Webhook(hook.url)) as sink:
         sink.event(Event("unknown", frame=0))
         until(lambda: hook.posts)
@@ -148,7 +157,34 @@ def test_a_hung_webhook_stalls_nothing_and_keeps_the_newest(hook):
             sink.event(Event("unknown", frame=frame))
         hook.awake.set()
         until(lambda: hook.posts[-1][2]["frame"] == 999)
-    assert len(hook.posts) == 1 + webhook.ROOM
+    assert len(hook.posts) == 1 + webhook.ROOM and caplog.text.count("fallen behind") == 1
+
+
+def test_a_slow_webhook_gets_the_last_events_however_late_the_video_ran(hook):
+    hook.delay = 0.3
+    hook.awake.set()
+    with closing(webhook.Webhook(hook.url)) as sink:
+        for _ in range(10):
+            sink.event(Event("unknown", time=datetime.now(timezone.utc) - timedelta(hours=1)))
+    assert len(hook.posts) == 10
+
+
+def test_an_event_that_has_waited_too_long_is_dropped(hook, monkeypatch, caplog):
+    monkeypatch.setattr(webhook, "STALE", 1)
+    hook.delay = 1.2
+    hook.awake.set()
+    with closing(webhook.Webhook(hook.url)) as sink:
+        sink.event(Event("unknown"))
+        sink.event(Event("recognized", "Ann"))
+    assert [post[2]["event"] for post in hook.posts] == ["unknown"] and "fallen behind" in caplog.text
+
+
+def test_a_redirect_is_no_delivery(hook, caplog):
+    hook.status = 301
+    hook.awake.set()
+    with closing(webhook.Webhook(hook.url)) as sink:
+        sink.event(Event("unknown"))
+    assert "301: Moved Permanently" in caplog.text
 
 
 def test_a_webhook_times_out(hook, monkeypatch, caplog):
