@@ -67,6 +67,7 @@ class Tracker:
         self._visits, self._matcher = Visits(liveness), people()
         self._latest: dict[int, Latest] = {}
         self._origin: float | None = None  # the stream's time zero, on the monotonic clock
+        self._set_back = 0.0  # how far its time has gone back, as when a file is looped
 
     @property
     def visited(self) -> bool:
@@ -77,6 +78,9 @@ class Tracker:
         picture = as_photo(picture)
         self.frame += 1
         timed, now = now is not None, self.frame / 30 if now is None else now
+        if self.frame:
+            self._set_back = max(self._set_back, self.now - now)
+        now += self._set_back
         step = now - self.now if self.frame else math.inf
         if step > max(PATIENCE, 3 * self._step):  # a gap in the stream, and not just a slow one
             self._visits.decide(self._matcher, ending=True)

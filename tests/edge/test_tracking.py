@@ -37,6 +37,15 @@ def test_a_name_comes_within_five_frames(recognizer, wait):
     assert [event[:2] for event in events] == [("recognized", "Ann"), ("left", "Ann")]
 
 
+def test_a_time_that_is_set_back_swallows_no_visit(recognizer):
+    kinds = []
+    for start, frame, count in ((100, AT_DOOR, 10), (0, EMPTY, 90), (0, AT_DOOR, 10)):
+        for number in range(count):
+            recognizer.track(frame, start + number / 30)
+            kinds += [event.kind for event in recognizer.events]
+    assert kinds == ["recognized", "left", "recognized"]
+
+
 @pytest.mark.parametrize("light", [1, 0.3])
 @pytest.mark.parametrize("wait", range(9, 13))
 def test_a_second_face_is_named_as_quickly(recognizer, wait, light):
