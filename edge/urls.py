@@ -12,6 +12,10 @@ def is_url(text: str) -> bool:
     return "://" in text
 
 
+def is_remote(text: str) -> bool:
+    return is_url(text) and not text.startswith("file:")
+
+
 def is_address(text: str) -> bool:
     """Whether this is a URL, or a mistyped one, rather than a file's name."""
     plainly_a_path = os.path.exists(text) or re.match(r"[A-Za-z]:[\\/]|[.~]|/(?!/)", text)

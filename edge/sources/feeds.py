@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections import deque
@@ -208,6 +209,7 @@ def open_feeds(specs: list[SourceSpec], paced: bool = False) -> list[Feed]:
         check(spec)
         source = spec.source or ""
         name = spec.name or (shown(source) if is_url(source) else Path(source).name or f"camera {spec.camera}")
+        name = os.fsencode(name).decode(errors="replace")  # a file's name need not be UTF-8
         names.append(f"{name} ({len(names) + 1})" if name in names else name)
         try:
             feeds.append(Feed(spec, names[-1], ready, paced))

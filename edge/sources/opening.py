@@ -7,7 +7,7 @@ from pathlib import Path
 from pyraface.edge.defaults import DECODERS
 from pyraface.edge.sources import Demand, Source, SourceError, SourceSpec
 from pyraface.edge.sources.cameras import camera_opener
-from pyraface.edge.urls import is_address, is_sound, is_url
+from pyraface.edge.urls import is_address, is_remote, is_sound
 
 USUAL_FPS = 30.0
 
@@ -20,7 +20,7 @@ def check(spec: SourceSpec) -> None:
         if address and is_address(address) and not is_sound(address):
             raise SourceError(f"a {kind} is not a usable URL; write it as rtsp://user:password@host:554/path")
     streams = (spec.source or "", spec.substream or "")
-    if spec.substream is not None and not all(is_url(url) and not url.startswith("file:") for url in streams):
+    if spec.substream is not None and not all(map(is_remote, streams)):
         raise SourceError("a substream is the URL of a smaller stream, and goes with a source that is a stream too")
     if spec.decoder not in DECODERS:
         raise SourceError(f"the decoder must be one of {', '.join(DECODERS)}")
@@ -33,7 +33,7 @@ def opener_of(spec: SourceSpec, demand: Demand) -> tuple[Callable[[], Source], f
         return camera_opener(spec), fps or USUAL_FPS
     from pyraface.edge.sources.video import Video, open_video  # a local camera does without PyAV's memory
 
-    if is_url(source):
+    if is_remote(source):
         return lambda: open_video(source, fps, spec.decoder == "auto", demand), fps or USUAL_FPS
     if source.startswith("/dev/video") or (source.isdecimal() and not Path(source).exists()):
         raise SourceError(f"not a video; for a camera, use --camera {source}")

@@ -19,7 +19,7 @@ from pyraface.edge.sources.backlog import Backlog
 from pyraface.edge.sources.clocks import SHORTEST, SLOWEST, FileClock
 from pyraface.edge.sources.decoders import Decoder, Packet
 from pyraface.edge.sources.rates import PacketRate
-from pyraface.edge.urls import ESCAPES, escaped, host_of, is_url
+from pyraface.edge.urls import ESCAPES, escaped, host_of, is_remote, is_url
 
 KEY_FRAME_WAIT = 120.0  # seconds for which a stream may send data before its first picture
 SNAPSHOTS = 5.0  # a second, unless another rate is asked for
@@ -43,7 +43,7 @@ class Video(Source):
         demand: Demand | None = None,
     ) -> None:
         source = source.strip() if is_url(source) else source
-        remote = is_url(source) and not source.startswith("file:")
+        remote = is_remote(source)
         self._patience = 1.25 * TIMEOUT if remote else math.inf
         try:
             if remote:

@@ -107,7 +107,7 @@ class Database:
                     self._db.execute(f"PRAGMA busy_timeout = {PATIENCE * wait}")
                     self._waits = wait
             yield self._db
-        except (sqlite3.DatabaseError, TypeError, UnicodeError, IndexError) as error:  # or a row of the wrong types
+        except (sqlite3.DatabaseError, TypeError, UnicodeDecodeError, IndexError) as error:  # or an ill-typed row
             raise self._explained(error) from error
         finally:
             self._lock.release()

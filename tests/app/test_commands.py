@@ -39,6 +39,7 @@ def test_events_have_the_promised_form(recognizer, visit_video):
     [
         ((), "--camera 0"),
         (("--source", "missing.mp4"), "missing.mp4: no such file"),
+        (("--source", "file:///missing.mp4"), "no such file"),
         (("--source", __file__), "not a video"),
         (("--camera", "rtsp://me:s3cret@127.0.0.1:1/"), "--source"),
         (("rtsp://me:s3cret@127.0.0.1:1/",), "unrecognized"),
