@@ -90,9 +90,13 @@ class Attendance:
         today, starts = date.today(), []
         for store in self.stores:
             oldest, days = store.oldest(), store.period()
-            starts.append(today if oldest is None else date.fromtimestamp(oldest))
-            if self.first and days < math.inf:
-                starts.append(today - ONE_DAY * (math.floor(days) - 1))
+            whole_from = today - ONE_DAY * (math.floor(days) - 1) if days < math.inf else None
+            start = today if oldest is None else date.fromtimestamp(oldest)
+            if whole_from and start < whole_from:  # its morning may have expired
+                start += ONE_DAY
+            starts.append(start)
+            if self.first and whole_from:
+                starts.append(whole_from)
         return max(min(starts), self.first or date.min), min(today, self.last or today)
 
 

@@ -59,6 +59,12 @@ def test_nobody_is_absent_on_a_day_to_come_or_one_whose_visits_have_expired(offi
     assert min(sheet("--absent", fields=("date",))) == (day(5),)
 
 
+def test_nobody_is_absent_on_a_day_whose_morning_may_have_expired(recognizer):
+    came(recognizer.visits, "Bea", 3, "23:00")
+    recognizer.visits.keep_for(3)
+    assert [row[:2] for row in sheet("--absent")] == [("Bea", day(3)), *(("Ann", day(ago)) for ago in (2, 1, 0))]
+
+
 def test_the_absent_of_a_log_are_its_gallerys_people(office, tmp_path):
     log = Database("log.db", log=True)
     remember(office.gallery.path, "log", log.path)
