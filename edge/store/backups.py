@@ -10,6 +10,10 @@ from pyraface.edge.files import replacing
 from pyraface.edge.store.database import Database
 from pyraface.edge.store.gallery import ENROLLED, Gallery, forget_unused
 
+# The number that one of the backup's samples has in the gallery.
+_OWN = """(SELECT own.id FROM other.samples s JOIN other.people o ON o.id = s.person JOIN main.people m USING (key)
+          JOIN main.samples own ON (own.person, own.impostor, own.digest) = (m.id, s.impostor, s.digest)
+          WHERE s.id = {})"""
 RESTORE = (
     "DELETE FROM main.samples",
     f"""INSERT INTO main.people SELECT NULL, key, name, crc, 0 FROM other.people
@@ -17,9 +21,8 @@ RESTORE = (
         ON CONFLICT (key) DO UPDATE SET name = excluded.name, crc = excluded.crc""",
     """INSERT INTO main.samples SELECT NULL, m.id, impostor, digest, crop FROM other.samples s
        JOIN other.people o ON o.id = s.person JOIN main.people m USING (key) ORDER BY s.id""",
-    """INSERT INTO main.vectors SELECT own.id, embedder, vector, v.crc FROM other.vectors v
-       JOIN other.samples s ON s.id = v.sample JOIN other.people o ON o.id = s.person JOIN main.people m USING (key)
-       JOIN main.samples own ON (own.person, own.impostor, own.digest) = (m.id, s.impostor, s.digest)""",
+    f"INSERT INTO main.vectors SELECT {_OWN.format('sample')}, embedder, vector, crc FROM other.vectors",
+    f"INSERT INTO main.taken SELECT {_OWN.format('mark')}, {_OWN.format('photo')}, visit FROM other.taken",
 )
 
 
@@ -27,7 +30,7 @@ def back_up(gallery: Gallery, target: Path) -> None:
     """A gallery of the enrolled people and no visits, whole even while another process writes."""
     if target.exists():
         raise PyrafaceError(f"{target} exists already; choose another name, or delete it first")
-    tables = {"people": ENROLLED, "samples": "1", "vectors": "1", "revisions": "1", "retention": "1"}
+    tables = {"people": ENROLLED} | dict.fromkeys(("samples", "vectors", "taken", "revisions", "retention"), "1")
     with (
         replacing(target) as scratch,
         closing(Database(scratch)) as copy,

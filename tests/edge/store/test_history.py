@@ -6,6 +6,7 @@ import pytest
 from pyraface import PyrafaceError, Recognizer
 from pyraface.edge.names import loose_key, resembling, search
 from pyraface.edge.store.history import Filter, History
+from pyraface.edge.store.marks import Marks
 from tests.edge.store.kept import all_bytes, listed, record, released, visit
 from tests.helpers import ANN, BEA, PORTRAITS, execute, head, portrait, pyraface, variant
 
@@ -63,6 +64,16 @@ def test_restoring_brings_back_the_people_and_keeps_every_visit(recognizer):
     assert pyraface("people", "restore", "copy.db").status == 0
     assert recognizer.people() == {"Ann": 1} and listed() == ["Ann", "Bea", None]
     assert recognizer.identify(variant(ANN, 1))[0].name == "Ann" and b"JFIF" in all_bytes()
+
+
+def test_a_mark_that_is_undone_after_a_restore_gives_back_the_photo_that_it_took(recognizer):
+    recognizer.enroll("Ann", portrait(BEA), trust=True)
+    recognizer.disown("Ann", recognizer.model.find(variant(BEA, 2))[0].crop)
+    assert pyraface("people", "backup", "copy.db").status == pyraface("people", "restore", "copy.db").status == 0
+    marks = Marks(recognizer.roster)
+    assert recognizer.people() == {"Ann": 1} and list(marks.listed("Ann").values()) == [True, False]
+    marks.undo(next(iter(marks.listed("Ann"))))
+    assert recognizer.people() == {"Ann": 2} and not marks.listed("Ann")
 
 
 def test_a_released_backup_is_restored_and_left_as_it_was():
