@@ -171,7 +171,7 @@ class Recognizer:
         """
         crop = as_bgr(crop)
         if (person := self.roster.matcher().find(name)) is None:
-            raise PyrafaceError(f"nobody is called {clean_name(name)}; `pyraface people` lists them")
+            raise self.gallery.nobody_called(name)
         marks, vector = Marks(self.roster), self.model.embed_steadily(crop)
         misfiled = [photo for photo, plainly in marks.misfiled(name, Template.of([vector])).items() if plainly]
         marks.add(name, crop, vector, misfiled if len(misfiled) < person.photos else [])

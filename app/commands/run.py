@@ -226,16 +226,15 @@ def _keeping(arguments: Arguments, recognizer: "Recognizer") -> "Keeping":
 def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack) -> "Iterator[Sink]":
     import numpy as np
 
-    from pyraface.edge.files import default_visit_log
     from pyraface.edge.sinks.recorder import Recorder
     from pyraface.edge.store.database import Database
-    from pyraface.edge.store.places import remember
+    from pyraface.edge.store.places import left_behind, remember
     from pyraface.edge.store.visits import Visits
 
     # LiteRT mutes standard error as it starts its first network, just when a recorder would say that it cannot write.
     recognizer.model.embed(np.zeros((112, 112, 3), np.uint8))
     gallery, home, paged = recognizer.gallery, recognizer.visits.database.path.resolve(), arguments.web is not None
-    earlier = default_visit_log().resolve()
+    earlier = left_behind(gallery.path) if arguments.log is True and gallery.database.on_disk else None
     at_home, keeping = _logs_at_home(arguments, recognizer), _keeping(arguments, recognizer)
     if arguments.log and not at_home:
         own = opened.enter_context(closing(Database(arguments.log, log=True)))
@@ -253,7 +252,7 @@ def _recorders(arguments: Arguments, recognizer: "Recognizer", opened: ExitStack
             rows=keeping.visits,
             thumbnails=keeping.pictures,
             strangers=arguments.keep_strangers,
-            inherited=earlier if arguments.log is True and home != earlier and gallery.database.on_disk else None,
+            inherited=None if earlier == home else earlier,
         )
 
 

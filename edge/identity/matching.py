@@ -117,6 +117,20 @@ class Matcher:
         named = chance <= self.rate * share and ratio - max(rivals, default=-math.inf) >= CLEARLY
         return Evidence(person.name if named else None, float(cosines[rows[best]]), person.name, ratio, float(chance))
 
+    def likeliest(self, face: Template) -> str | None:
+        """Whose a face is likelier to be than not, unless it is likelier still one that they have marked as not theirs.
+
+        Beforehand it is taken to be as likely a stranger's as any enrolled person's, who share those odds.
+        """
+        evidence = self.weigh(self.calibration.profiles([face]))
+        person = self.find(evidence.nearest) if evidence.nearest else None
+        if person is None or evidence.log_ratio <= math.log(len(self.people)):
+            return None
+        marked = singly(person.impostors.values())
+        if marked and self.calibration.between([face], marked).log_ratio().max() > evidence.log_ratio:
+            return None
+        return person.name
+
     def _visitors_likeness(self) -> np.ndarray:
         """For each person, how much higher their visitors score than strangers from the wide world.
 

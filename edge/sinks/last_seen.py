@@ -37,7 +37,7 @@ class Seen(NamedTuple):
 def updated(people: dict[str, Seen], sightings: dict[str, str], roster: Roster) -> dict[str, Seen]:
     """The people by key as the gallery now has them, with the times of these sightings by name."""
     gallery, examples = roster.gallery, Examples(roster.gallery)
-    directory = Directory(gallery, {person.name: person.photos for person in roster.carried.values()})
+    directory = Directory(gallery, roster.carried)
     listed: dict[str, tuple[str, Seen]] = {}  # by the name's key
 
     def note(name: str, time: str | None, key: str | None = None) -> None:

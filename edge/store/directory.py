@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pyraface.edge.identity.matching import Person
 from pyraface.edge.names import name_key
 from pyraface.edge.store.gallery import Gallery, Sample
 
@@ -14,9 +15,9 @@ class Entry(NamedTuple):
 
 
 class Directory:
-    def __init__(self, gallery: Gallery, carried: Mapping[str, int] = {}) -> None:
-        """`carried` has the people of a bundle, with their numbers of photos."""
-        self.gallery, self._carried = gallery, {name_key(name): (name, photos) for name, photos in carried.items()}
+    def __init__(self, gallery: Gallery, carried: Mapping[str, Person] = {}) -> None:
+        """`carried` has the people of a bundle, by their names' keys."""
+        self.gallery, self._carried = gallery, {key: (one.name, one.photos) for key, one in carried.items()}
 
     def names(self, enrolled: bool = False) -> list[str]:
         """In order. With `enrolled`, only those who can be named."""

@@ -39,6 +39,13 @@ def recall(kind: Kind, gallery: Path | None = None) -> list[dict[str, str]]:
     return [note for note in notes if gallery is None or note["gallery"] == str(gallery.resolve())]
 
 
+def left_behind(gallery: Path) -> Path | None:
+    """The data folder's `visits.db`, for this gallery to take in, unless it is where another keeps its visits."""
+    file = default_visit_log().resolve()
+    keepers = {note["gallery"] for note in (*recall("history"), *recall("log")) if note["place"] == str(file)}
+    return None if keepers - {str(gallery.resolve())} else file
+
+
 def logs(kind: Kind, gallery: Path | None = None) -> list[Path]:
     """The files of visits that are noted and still there. The data folder's `visits.db` serves every gallery."""
     paths = {default_visit_log().resolve(), *(Path(note["place"]) for note in recall(kind, gallery))}

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.files import STRANGER_FILES, default_visit_log
+from pyraface.edge.identity.template import Template
 from pyraface.edge.media.pictures import read_picture
 from pyraface.edge.names import name_key
 from pyraface.edge.store import places
@@ -48,9 +49,11 @@ class Reach:
     def correct(self, visits: Sequence[str], name: str | None) -> None:
         if name is not None and not self.roster.knows(name):
             raise self.gallery.nobody_called(name)
-        Visits(self.gallery.database).correct(visits, name)
-        self._in_logs(lambda log: Visits(log.database).correct(visits, name))
+        found = Visits(self.gallery.database).correct(visits, name)
+        self._in_logs(lambda log: found.extend(Visits(log.database).correct(visits, name)))
         self._finish()
+        if visits and not found:
+            raise PyrafaceError(f"no visit {visits[0][:40]!r} is kept; give the `visit` of an event that was recorded")
 
     def remove(self, name: str) -> None:
         """It may be repeated, for a place that was out of reach the first time."""
@@ -58,16 +61,21 @@ class Reach:
         found: list[str | None] = []
         person, disowned = matcher.find(name), self._disowned(name)
 
-        def shows_them(vector: np.ndarray) -> bool:
+        def is_them(vector: np.ndarray) -> bool:
             return person is not None and matcher.match(vector).name == person.name
+
+        def shows_them(vector: np.ndarray) -> bool:
+            """A face of theirs that got no name is most often a near miss."""
+            return is_them(vector) or (person is not None and matcher.likeliest(Template.of([vector])) == person.name)
 
         visits = Visits(self.gallery.database)
         faces = Faces(self.roster, visits).of(visits.nameless() if person else ())
-        unnamed = [visit.key for visit, vector in faces.items() if shows_them(vector)]
+        likely = {visit.key: vector for visit, vector in faces.items() if shows_them(vector)}
+        unnamed = [key for key, vector in likely.items() if is_them(vector)]
 
         def erase(store: Gallery, samples: list[int]) -> None:
-            if unnamed:
-                Visits(store.database).erase(unnamed)
+            if likely:
+                Visits(store.database).erase(unnamed, thumbnails=likely)
             if store.has(name):
                 store.remove(name, samples)
                 found.append(name)

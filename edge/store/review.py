@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyraface.edge.identity.grouping import Group, group
-from pyraface.edge.identity.matching import CLEARLY, Matcher
+from pyraface.edge.identity.matching import CLEARLY
 from pyraface.edge.identity.template import singly
 from pyraface.edge.store.faces import RECENT, Faces
 from pyraface.edge.store.history import Filter, History
@@ -40,7 +40,7 @@ class Review:
         for one in self._grouped[1]:
             members = [visits[index] for index in one.members]
             answered = any(visit.corrected or visit.declined for visit in members)
-            offers.append(Offer(members, None if answered else _near_miss(one, matcher)))
+            offers.append(Offer(members, None if answered else matcher.likeliest(one.template)))
         return sorted(offers, key=lambda offer: -len(offer.visits))
 
     def new_photos(self) -> list[Offer]:
@@ -59,18 +59,3 @@ class Review:
         novel = (compared.log_ratio() - compared.log_ratio(one_visit=True)).min(1) > 0
         offered = (v for v, new in zip(faces, novel) if new and not v.declined and matcher.match(faces[v]).name == name)
         return max(offered, key=lambda visit: float(np.linalg.norm(faces[visit])), default=None)
-
-
-def _near_miss(face: Group, matcher: Matcher) -> str | None:
-    """Whose a face is likelier to be than not, unless it is likelier still one that they have marked as not theirs.
-
-    Beforehand it is taken to be as likely a stranger's as any enrolled person's, so those odds are shared among them.
-    """
-    evidence = matcher.weigh(matcher.calibration.profiles([face.template]))
-    person = matcher.find(evidence.nearest) if evidence.nearest else None
-    if person is None or evidence.log_ratio <= math.log(len(matcher.people)):
-        return None
-    marked = singly(person.impostors.values())
-    if marked and matcher.calibration.between([face.template], marked).log_ratio().max() > evidence.log_ratio:
-        return None
-    return person.name

@@ -22,6 +22,7 @@ BATCH = 2000  # rows read at a time, so that a slow reader neither fills the mem
 FIELDS = "began, v.id, v.key, kind, name, ended, camera, score, live, corrected, "
 FIELDS += "(SELECT name FROM people WHERE id = resembles)"
 TABLES = "visits v LEFT JOIN people p ON person = p.id"
+BY_KEY = "visit = (SELECT id FROM visits WHERE key = ?)"  # picks a thumbnail
 
 
 class Record(NamedTuple):
@@ -77,24 +78,26 @@ class Visits:
                            WHERE visit = ?3 AND jpeg != ?2"""
                 db.execute(query, (event.problem, encode_picture(event.crop), visit.row))
 
-    def correct(self, keys: Iterable[str], name: str | None) -> None:
-        """Say whose visits these were, or that they were a stranger's."""
+    def correct(self, keys: Iterable[str], name: str | None) -> list[str]:
+        """Say whose visits these were, or that they were a stranger's. Returns those that are kept here."""
         with self.database.writing() as db:
-            for key in filter(self.find, keys):
+            for key in (kept := list(filter(self.find, keys))):
                 row = (name and ensure_person(db, name), key)
                 db.execute("UPDATE visits SET person = ?, corrected = 1 WHERE key = ?", row)
                 if name:  # so it was no picture
                     db.execute("UPDATE visits SET resembles = NULL, live = NULLIF(live, 0) WHERE key = ?", (key,))
+        return kept
 
-    def erase(self, keys: list[str]) -> None:
+    def erase(self, keys: Iterable[str], thumbnails: Iterable[str] = ()) -> None:
+        """These visits, and of some others only the `thumbnails`."""
         with self.database.writing() as db:
+            db.executemany(f"DELETE FROM thumbnails WHERE {BY_KEY}", zip(thumbnails))
             db.executemany("DELETE FROM visits WHERE key = ?", zip(keys))
 
     def decline(self, keys: Iterable[str]) -> None:
         """These visits' thumbnails are not to be offered as photos again."""
-        query = "UPDATE thumbnails SET declined = 1 WHERE visit = (SELECT id FROM visits WHERE key = ?)"
         with self.database.writing() as db:
-            db.executemany(query, zip(keys))
+            db.executemany(f"UPDATE thumbnails SET declined = 1 WHERE {BY_KEY}", zip(keys))
 
     def __iter__(self) -> Iterator[Record]:
         return (visit for visit in self.between(-math.inf, math.inf) if visit.kind != MANUAL)
@@ -168,11 +171,16 @@ class Visits:
         with self.database.writing(attached=log) as db:
             db.execute("INSERT OR IGNORE INTO main.people SELECT NULL, key, name, crc, 0 FROM other.people")
             own = "(SELECT m.id FROM main.people m JOIN other.people o USING (key) WHERE o.id = v.{})".format
+            born = "born + (SELECT m.age - o.age FROM main.retention m, other.retention o)"
             db.execute(
                 f"""INSERT OR IGNORE INTO main.visits SELECT NULL, key, kind, {own("person")}, {own("resembles")},
-                    began, ended, camera, score, live, corrected,
-                    born + (SELECT m.age - o.age FROM main.retention m, other.retention o) FROM other.visits v"""
+                    began, ended, camera, score, live, corrected, {born} FROM other.visits v"""
             )
+            db.execute(
+                """INSERT OR IGNORE INTO main.thumbnails SELECT m.id, problem, declined, embedder, vector, jpeg
+                   FROM other.thumbnails t JOIN other.visits o ON o.id = t.visit JOIN main.visits m USING (key)"""
+            )
+            db.execute(f"INSERT OR IGNORE INTO main.files SELECT path, began, {born} FROM other.files")
             db.execute("UPDATE main.retention SET days = COALESCE(days, (SELECT days FROM other.retention))")
             db.execute("DELETE FROM other.visits")
             db.execute("DELETE FROM other.people")

@@ -75,8 +75,7 @@ class Server(LiveState):
         app.on_response_prepare.extend([add_headers, allow_its_frame])
         app[PROXY] = proxy
         self._worker = worker = Worker(recognizer)
-        carried = {person.name: person.photos for person in recognizer.roster.carried.values()}
-        directory, enrolling = Directory(recognizer.gallery, carried), EnrolRoutes(self, worker)
+        directory, enrolling = Directory(recognizer.gallery, recognizer.roster.carried), EnrolRoutes(self, worker)
         app.add_routes(
             [
                 *(web.get(path, _file) for path in FILES),

@@ -26,8 +26,7 @@ class Call(NamedTuple):
 
 
 def listed(recognizer: Recognizer, call: Call) -> Json:
-    carried = {person.name: person.photos for person in recognizer.roster.carried.values()}
-    return {"subjects": Directory(recognizer.gallery, carried).names()}
+    return {"subjects": Directory(recognizer.gallery, recognizer.roster.carried).names()}
 
 
 def add(recognizer: Recognizer, call: Call) -> Json:

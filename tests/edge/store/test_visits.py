@@ -1,10 +1,15 @@
 import json
+import os
+import shutil
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 
 from pyraface import Event, PyrafaceError, Recognizer
@@ -15,6 +20,9 @@ from pyraface.edge.sinks.mqtt import Mqtt
 from pyraface.edge.sinks.recorder import Recorder
 from pyraface.edge.store import visits
 from pyraface.edge.store.backups import back_up
+from pyraface.edge.store.database import Database
+from pyraface.edge.store.faces import Faces
+from pyraface.edge.store.places import remember
 from scripts.servers import mqtt_broker
 from tests.edge.store.kept import all_bytes, listed, record, visit
 from tests.edge.test_sinks import subscriber
@@ -43,6 +51,8 @@ def test_renames_merges_and_corrections_reach_visits(recognizer):
     recognizer.correct(first.key, None)
     recognizer.correct(last.key, "Grace")
     assert [(v.name, v.corrected) for v in recognizer.visits] == [(None, 1), ("Grace", 0), ("Grace", 1)]
+    with pytest.raises(PyrafaceError, match="no visit 'nope'"):
+        recognizer.correct("nope", "Grace")
 
 
 @pytest.mark.parametrize(
@@ -89,6 +99,33 @@ def test_the_visits_of_another_gallery_are_found_without_naming_it(recognizer, v
     assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--gallery", "door.db", "--log").status == 0
     assert listed() == listed("--gallery", "door.db") and set(listed()) == {"Ann", None}
     assert listed("--gallery", recognizer.gallery.path) == []
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_the_data_folders_log_moves_whole_and_only_into_its_own_gallery(recognizer, visit_video, home, own):
+    remember(recognizer.gallery.path if own else Path("read-only.db"), "history", home / "visits.db")
+    with closing(Database(home / "visits.db", log=True)) as log:
+        visits.Visits(log).begin(replace(visit("Cy", crop=crop(recognizer, BEA)), visit="k"), thumbnail=True)
+    assert execute("edge-run", "--source", visit_video, *PORTRAITS, "--log").status == 0
+    assert bool(recognizer.visits.jpeg("k")) == own != (home / "visits.db").exists() and "Cy" in listed()
+
+
+def test_a_video_whose_name_is_not_utf_8_is_logged(recognizer, visit_video):
+    video = shutil.copyfile(visit_video, os.fsdecode(b"caf\xe9") + visit_video.suffix)
+    assert execute("edge-run", "--source", video, *PORTRAITS, "--log").status == 0
+    assert {one.camera for one in recognizer.visits} == {f"caf\ufffd{visit_video.suffix}"}
+
+
+def test_removing_erases_the_thumbnails_of_near_misses_and_keeps_their_visits(recognizer):
+    ann, bea, matcher = crop(recognizer, ANN), crop(recognizer, BEA), recognizer.roster.matcher()
+    blends = [cv2.addWeighted(ann, share, bea, 1 - share, 0) for share in np.linspace(0, 1, 40)]
+    record(recognizer, *(visit(None, crop=blend) for blend in blends), thumbnails=True)
+    faces = Faces(recognizer.roster, recognizer.visits).of(recognizer.visits.nameless())
+    evidence = {one.key: matcher.match(vector) for one, vector in faces.items()}
+    missed = {key: one.log_ratio > 0 for key, one in evidence.items() if not one.name}
+    recognizer.remove("Ann")
+    assert {one.key: recognizer.visits.jpeg(one.key) is None for one in recognizer.visits} == missed
+    assert set(missed.values()) == {True, False}
 
 
 def test_a_backup_holds_people_only(recognizer):
