@@ -17,7 +17,6 @@ from pyraface.edge.identity.template import Template, singly
 from pyraface.edge.names import clean_name, name_key
 from pyraface.edge.vectors import unit
 
-LABELLED = math.log(5)  # the log odds, before it is seen, that an odd photo given for someone is of them
 # A resaved or resized copy differs by this share of what two days make of a vector, and by so many grey levels.
 COPY_SHARE, COPY_LEVELS = 0.1, 3.0
 SOMEONE_ELSE = "plainly someone else than the other photos of {}; remove it, or use --trust"
@@ -47,9 +46,12 @@ def sort_out(name: str, shots: list[Shot], matcher: Matcher, trust: bool = False
         _drop_enrolled_elsewhere(name, alone, matcher)
     own = Template.of([shot.vectors[0] for shot in alone if not shot.problem])
     own = own.joined(person.template) if person else own
+    of_others = skipped(alone)
     for shot in shots:
         if shot.crowded and not shot.problem:
-            if own.samples and (index := _pick(shot.vectors, own, matcher)) is not None:
+            if shot.source in of_others:  # the frames of this video that show one face say more than this one can
+                shot.doubt(of_others[shot.source])
+            elif own.samples and (index := _pick(shot.vectors, own, matcher)) is not None:
                 shot.crops, shot.vectors = [shot.crops[index]], [shot.vectors[index]]
             else:
                 shot.problem = f"several faces, and no one of them clearly matches other photos of {name}; crop it"
@@ -65,7 +67,7 @@ def _drop_others(name: str, shots: list[Shot], person: Person | None, matcher: M
     """Keep the group that holds the enrolled person, or else the largest, unless another is nearly as large."""
     templates = singly(shot.vectors[0] for shot in shots) + ([person.template] if person else [])
     visits = [index if shot.frame is None else shot.source for index, shot in enumerate(shots)]
-    groups = group(templates, [*visits, None], matcher.calibration, LABELLED)
+    groups = group(templates, [*visits, None], matcher.calibration)
     frames = Counter(visits)
 
     def votes(one: Group) -> float:

@@ -46,7 +46,7 @@ def _merged(groups: list[Group], calibration: Calibration, prior: float, plainly
         compared = calibration.compare(profiles.rows([index]), profiles.rows(slice(len(kept))))
         together = [plainly or not one.visits.isdisjoint(other.visits) for other in kept]
         ratios = np.where(together, compared.log_ratio(one_visit=True), compared.log_ratio())[0]
-        lone = [not plainly and 1 in (len(one.members), len(other.members)) for other in kept]
+        lone = [not plainly and 1 in (one.template.samples, other.template.samples) for other in kept]
         ratios += np.where(lone, prior, -CLEARLY)
         if ratios[row := int(ratios.argmax())] > 0:
             kept[row] = kept[row].joined(one, float(compared.cosines[0, row]))

@@ -8,12 +8,13 @@ from contextlib import closing
 from pyraface.edge.identity.enrolment import unrepeated
 from pyraface.edge.identity.likeness import plainly_one
 from pyraface.edge.identity.matching import Matcher
-from pyraface.edge.identity.shots import NO_FACE, Shot, shoot
+from pyraface.edge.identity.shots import Shot, shoot
 from pyraface.edge.identity.template import Template
 from pyraface.edge.media.rasters import Raster
 from pyraface.edge.sources import SourceError, SourceSpec
 from pyraface.edge.sources.feeds import open_feeds
 from pyraface.edge.vision.model import Model
+from pyraface.edge.vision.quality import NO_FACE
 
 VIEWS = 6
 SECONDS = 10.0  # after which it settles for the views it has

@@ -11,17 +11,14 @@ import numpy as np
 from pyraface.edge.defaults import MIN_FACE
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.identity.bundled import open_matcher
-from pyraface.edge.identity.matching import CLEARLY
-from pyraface.edge.identity.template import singly
+from pyraface.edge.identity.verification import compare
 from pyraface.edge.media.albums import Item, list_people, unclear
 from pyraface.edge.media.rasters import Pixels
 from pyraface.edge.names import name_key
 from pyraface.edge.sources.sampling import spread_frames
 from pyraface.edge.vision.model import Model
-from pyraface.edge.vision.quality import CUT
+from pyraface.edge.vision.quality import CUT, NO_FACE
 from pyraface.edge.vision.sideways import any_way_up
-
-NO_FACE = "no face found; use a photo that shows the whole face, well lit"
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +76,9 @@ def people_in(path: str | Path, model: Model) -> dict[str, list[Item]]:
     wrapped = name_key(first.parts[0]) != name_key(name)
     if len(people) > 1 and (wrapped or re.search(r"(19|20)\d\d", name)):  # a year suggests an album
         shots = (shot for own in list(people.values())[:4] for shot in shots_of(model, own[0])[:1])
-        faces, matcher = singly(shot.vectors[0] for shot in shots if shot.vectors), open_matcher(model)
-        if len(faces) > 1 and (matcher.calibration.between(faces, faces).log_ratio() > CLEARLY).all():
+        faces, matcher = [shot.vectors[0] for shot in shots if shot.vectors], open_matcher(model)
+        same = [compare(faces[0], face, matcher).name is not None for face in faces[1:]]
+        if sum(same) > len(same) / 2:
             raise unclear(path, first.parts[0] if wrapped else Path(path).stem, name)
     for note in notes:
         log.warning(note)

@@ -6,8 +6,8 @@ import numpy as np
 
 from pyraface.edge.errors import UnusableFaceError
 from pyraface.edge.identity.matching import Evidence, Matcher, Person
-from pyraface.edge.identity.shots import NO_FACE
 from pyraface.edge.vision.cutouts import Observation
+from pyraface.edge.vision.quality import NO_FACE
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from pyraface.edge.media.rasters import Pixels
 from pyraface.edge.vision.boxes import Detection
 
+NO_FACE = "no face found; use a photo that shows the whole face, well lit"
 CUT = "partly out of the picture; move to the middle"
 SMALL = "too small; come closer, or use a larger photo"
 TURNED = "turned too far; face the camera"

@@ -166,6 +166,17 @@ def test_two_people_at_one_camera_are_not_enrolled_as_one(frames, pair, form):
     assert alone.status == 0 and not alone.err and pyraface("people").out.startswith("Q")
 
 
+@pytest.mark.parametrize("pair", [("a/again", "d/eat"), ("d/eat", "a/again"), ("b/bird", "d/eat")])
+def test_anothers_video_from_the_same_camera_is_not_added_to_someone(data, pair):
+    first, second = (pyraface("enroll", "--name", "Q", data / f"clips/{clip}.mkv") for clip in pair)
+    assert (first.status, second.status) == (0, 1) and "someone else" in second.err
+
+
+def test_ones_own_later_videos_are_added(data):
+    results = [pyraface("enroll", "--name", f"Q{clip.parent.name}", clip) for clip in sorted(data.glob("clips/*/*"))]
+    assert [result.status for result in results] == [0] * 10
+
+
 def test_every_real_clip_enrols_its_person(data):
     """In some, a hand covers the mouth for a while, which must not pass for a second person."""
     clips = sorted(data.glob("clips/*/*.mkv"))
