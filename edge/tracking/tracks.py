@@ -93,6 +93,9 @@ class Tracks:
             return []
         self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
         found = self.detector.detect(picture, self.min_face, region, known)
+        if hidden := [track.detection.box for track in self._lost if self._tick - track.tick <= BODY]:
+            # A print on a shirt is no likelier a face while its wearer's is covered for a moment.
+            found = [face for face in found if self.detector.follow(picture, face, hidden)]
         self._fruitless, self._searched = None if found else self.motion.stirred, self._tick
         return list(map(self._resumed, found))
 
