@@ -144,7 +144,7 @@ def list_people(path: str | Path) -> tuple[dict[str, list[Item]], list[str]]:
             continue
         people.setdefault(name, []).append(item)
     if not people:
-        raise PyrafaceError(f"{path}: no subfolder holds photos; {LAYOUTS}")
+        raise PyrafaceError(f"{path}: no subfolder has a usable name; rename each for its person")
     if len(people) == 1 and (other := _other_people(*next(iter(people.items())))):
         raise unclear(path, next(iter(people)), other)
     if Path(path).is_dir():

@@ -259,6 +259,7 @@ def test_a_flat_folder_enrols_and_shows_how_names_were_read():
     [
         ({"beach.jpg": ANN, "party.jpg": ANN}, "seem to show one person"),
         ({"staff01.jpg": ANN, "staff02.jpg": BEA}, "two numbered people"),
+        ({"Zo\x07/1.jpg": ANN}, "no subfolder has a usable name"),
         ({"IMG_1.jpg": ANN}, "no file is named for a person"),
         ({"office/Ann.jpg": ANN, "office/Ann_1.jpg": ANN, "office/Bea.jpg": BEA}, "or hold people such as 'Ann'"),
     ],
