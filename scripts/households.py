@@ -4,7 +4,7 @@ Each photo goes through the networks once, and is then matched against many gall
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, permutations
 
 import numpy as np
 
@@ -180,7 +180,7 @@ def stranger_visits(recognizer: Recognizer, households: int = 4, visitors: int =
 
 
 def enrolment(recognizer: Recognizer) -> Iterator[str]:
-    """CFP's frontal photos, four a person, through the code that vets them."""
+    """CFP's frontal photos, four a person, through the code that vets them; and ORL's, which share a camera."""
     matcher, people = recognizer.roster.matcher(), samples_of(recognizer.model, "cfp", REPORTING)
     poor = samples_of(recognizer.model, "cfp", REPORTING, "walking")
 
@@ -192,6 +192,7 @@ def enrolment(recognizer: Recognizer) -> Iterator[str]:
         return [not shot.problem for shot in shots]
 
     names, firsts = list(people), [own[:ENROLLED] for own in people.values()]
+    filmed = [own[:ENROLLED] for own in samples_of(recognizer.model, "orl", REPORTING).values()]
     pairs = np.random.default_rng(0).integers(len(names), size=(2000, 2))
     cases = {
         "good photos taken, four at once": [taken(own) for own in firsts],
@@ -199,5 +200,7 @@ def enrolment(recognizer: Recognizer) -> Iterator[str]:
         "taken after a blurred one": [taken([s], poor[name][:1]) for name in names for s in people[name][1:ENROLLED]],
         "two photos each of two people merged": [all(taken(firsts[a][:2] + firsts[b][:2])) for a, b in pairs if a != b],
         "a stranger's among three taken": [taken(firsts[a][:3] + firsts[b][:1])[-1] for a, b in pairs if a != b],
+        "at one camera, two people merged": [all(taken(a[:2] + b[:2])) for a, b in permutations(filmed, 2)],
+        "at one camera, a stranger's taken": [taken(a[:3] + b[:1])[-1] for a, b in permutations(filmed, 2)],
     }
     yield from (f"{title}: {np.mean(results):.2%} of {np.size(results):,}" for title, results in cases.items())
