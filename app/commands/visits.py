@@ -78,10 +78,9 @@ def _enrolled(stores: "list[Gallery]") -> set[str]:
     from pyraface.edge.store.directory import Directory
     from pyraface.edge.store.gallery import Gallery
 
-    kept_in = {str(store.path.resolve()) for store in stores}
-    notes = (note for note in (*places.recall("log"), *places.recall("history")) if note["place"] in kept_in)
+    kept_in = {store.path.resolve() for store in stores}
     names = {name for store in stores for name in Directory(store).names(enrolled=store.size() > 0)}
-    for file in filter(Path.is_file, map(Path, {note["gallery"] for note in notes} - kept_in)):
+    for file in filter(Path.is_file, places.keepers(kept_in) - kept_in):
         with closing(Gallery(file)) as gallery:
             names.update(Directory(gallery).names(enrolled=True))
     return names

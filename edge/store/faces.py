@@ -8,7 +8,7 @@ import numpy as np
 from pyraface.edge.errors import PyrafaceError
 from pyraface.edge.names import name_key
 from pyraface.edge.store.roster import Roster
-from pyraface.edge.store.visits import Record, Visits
+from pyraface.edge.store.visits import BY_KEY, Record, Visits
 
 RECENT = 1000  # visits
 
@@ -30,8 +30,7 @@ class Faces:
                 vectors[visit] = self.roster.model.embed_steadily(crop).astype("<f4")
                 made.append((embedder, vectors[visit].tobytes(), visit.key, visit.picture))
         if made:
-            update = """UPDATE thumbnails SET embedder = ?, vector = ?
-                        WHERE visit = (SELECT id FROM visits WHERE key = ?) AND length(jpeg) = ?"""
+            update = f"UPDATE thumbnails SET embedder = ?, vector = ? WHERE {BY_KEY} AND length(jpeg) = ?"
             with suppress(PyrafaceError), self.visits.database.writing() as db:  # read-only, full or busy
                 db.executemany(update, made)
         return {visit: vector for visit, vector in vectors.items() if vector.any()}

@@ -7,6 +7,7 @@ can be made for a read-only gallery, and keep a broker's password out of a file 
 import hashlib
 import json
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -39,11 +40,16 @@ def recall(kind: Kind, gallery: Path | None = None) -> list[dict[str, str]]:
     return [note for note in notes if gallery is None or note["gallery"] == str(gallery.resolve())]
 
 
+def keepers(files: Collection[Path]) -> set[Path]:
+    """The galleries whose visits are noted as kept in any of these files."""
+    notes = (*recall("history"), *recall("log"))
+    return {Path(note["gallery"]) for note in notes if Path(note["place"]) in files}
+
+
 def left_behind(gallery: Path) -> Path | None:
     """The data folder's `visits.db`, for this gallery to take in, unless it is where another keeps its visits."""
     file = default_visit_log().resolve()
-    keepers = {note["gallery"] for note in (*recall("history"), *recall("log")) if note["place"] == str(file)}
-    return None if keepers - {str(gallery.resolve())} else file
+    return None if keepers([file]) - {gallery.resolve()} else file
 
 
 def logs(kind: Kind, gallery: Path | None = None) -> list[Path]:
