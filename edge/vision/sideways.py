@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pyraface.edge.media.rasters import Bgr, Pixels, Raster, as_raster, turned
-from pyraface.edge.vision.boxes import Box, Detection, Detector
-from pyraface.edge.vision.cascade import PLAIN
+from pyraface.edge.vision.boxes import Box, Detection
+from pyraface.edge.vision.cascade import PLAIN, Cascade
 from pyraface.edge.vision.cutouts import Cutout
 from pyraface.edge.vision.model import Model
 
@@ -20,7 +20,7 @@ def any_way_up(model: Model, picture: Pixels, found: list[Cutout], min_face: flo
     """
     picture = as_raster(picture)
     faces = [face.detection for face in found]
-    if all(face.confidence < PLAIN for face in faces):
+    if isinstance(model.detector, Cascade) and all(face.confidence < PLAIN for face in faces):
         faces = [_either_way_up(model.detector, picture, face) for face in faces]
     leanings = {round(-math.degrees(face.roll) / 90) % 4 * 90 for face in faces}
     degrees = _turn_with_faces(model, picture) if not found else leanings.pop() if len(leanings) == 1 else 0
@@ -32,8 +32,8 @@ def any_way_up(model: Model, picture: Pixels, found: list[Cutout], min_face: flo
     return [face._replace(detection=_turned_back(face.detection, degrees, upright, picture)) for face in again]
 
 
-def _either_way_up(detector: Detector, picture: Raster, face: Detection) -> Detection:
-    """An inverted face can pass for a doubtful upright one, with its mouth taken for eyes."""
+def _either_way_up(detector: Cascade, picture: Raster, face: Detection) -> Detection:
+    """An inverted face can pass for a doubtful upright one. Only the cascade can be asked for another roll."""
     centre = face.box.centre
     inverted = detector.follow(picture, face._replace(landmarks=(2 * centre.real, 2 * centre.imag) - face.landmarks))
     return inverted if inverted and inverted.confidence > PLAIN else face
