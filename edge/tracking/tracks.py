@@ -13,7 +13,7 @@ SEARCH, SWEEP = 4, 32  # between checks for motion, and between searches of the 
 BUSY, BODY = 8, 16  # between searches of a part that keeps moving, and of a known face's own body
 QUIET = 256  # between searches of the whole frame while it has not changed even faintly
 PASSING = 5  # a face seen for fewer is a glimpse
-MEMORY = 60  # for which a lost track may be found again
+HIDDEN, MEMORY = 16, 60  # for which a lost face is taken to be where it was, and may be found again
 
 
 class Track(NamedTuple):
@@ -93,7 +93,7 @@ class Tracks:
             return []
         self._lost = [track for track in self._lost if self._tick - track.tick <= MEMORY]
         found = self.detector.detect(picture, self.min_face, region, known)
-        if hidden := [track.detection.box for track in self._lost if self._tick - track.tick <= BODY]:
+        if hidden := [track.detection.box for track in self._lost if self._tick - track.tick <= HIDDEN]:
             # A print on a shirt is no likelier a face while its wearer's is covered for a moment.
             found = [face for face in found if self.detector.follow(picture, face, hidden)]
         self._fruitless, self._searched = None if found else self.motion.stirred, self._tick
